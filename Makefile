@@ -1,0 +1,57 @@
+PYTHON ?= python3
+PROFILE ?= paper
+VENV ?= .venv
+BIN := $(VENV)/bin
+export SINGULAR_BAYES_CACHE ?= $(CURDIR)/_build/cache
+
+.PHONY: book pdf test lint bench lab setup pins clean
+
+book: $(VENV)/.book
+	$(BIN)/singular-bayes book --profile $(PROFILE) --out _build
+
+pdf: $(VENV)/.book
+	$(BIN)/singular-bayes book --profile $(PROFILE) --out _build --pdf
+
+test: $(VENV)/.dev
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup
+
+lint: $(VENV)/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: $(VENV)/.bench
+	$(BIN)/python -m benchmarks $(BENCH_FLAGS)
+
+lab: $(VENV)/.dev
+	$(BIN)/jupytext-config --settings-file $(VENV)/share/jupyter/lab/settings/overrides.json set-default-viewer myst markdown
+	$(BIN)/jupyter lab chapters $(LAB_FLAGS)
+
+setup: $(VENV)/.dev
+
+$(VENV)/.book: requirements.txt pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed: pass PYTHON=...")'
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --use-pep517 --requirement requirements.txt
+	$(BIN)/pip install --quiet --no-deps --editable .
+	touch $@
+
+$(VENV)/.dev: requirements/dev.txt $(VENV)/.book
+	$(BIN)/pip install --quiet --use-pep517 --requirement $<
+	touch $@
+
+$(VENV)/.bench: requirements/bench.txt $(VENV)/.dev
+	$(BIN)/pip install --quiet --use-pep517 --requirement $<
+	touch $@
+
+# Needs uv. Its lock files name a registry, so plain pins are committed instead.
+UV ?= uv
+PIN := $(UV) pip compile --quiet --universal --python-version 3.11 --no-annotate --no-header
+pins:
+	$(PIN) pyproject.toml --extra book --extra cluster -o requirements.txt
+	$(PIN) --group dev -c requirements.txt -o requirements/dev.txt
+	$(PIN) --group bench -c requirements.txt -c requirements/dev.txt -o requirements/bench.txt
+
+clean:
+	rm -rf _build

@@ -1,0 +1,73 @@
+"""exp and tanh without library calls, which would stop a loop from vectorising; and digamma."""
+
+import math
+from typing import Any
+
+from numba import types
+from numba.extending import intrinsic
+
+from singular_bayes._compiled import scalar
+
+_LOG2_E = 1 / math.log(2)
+_LN2_HIGH = math.floor(math.log(2) * 2**32) / 2**32  # few bits, so a product with it is exact
+_LN2_LOW = 1.9082149292705877e-10
+_ROUNDER = 1.5 * 2**52 + 1023  # adding it leaves the biased exponent in the low bits
+_FLOOR = -700.0
+_TAYLOR = tuple(1 / math.factorial(order) for order in range(14))
+
+
+@intrinsic
+def _low_bits_as_exponent(_typing: Any, value: Any) -> Any:
+    def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        integer = context.get_value_type(types.int64)
+        shifted = builder.shl(builder.bitcast(arguments[0], integer), integer(52))
+        return builder.bitcast(shifted, arguments[0].type)
+
+    return types.float64(types.float64), generate
+
+
+@scalar
+def _split_exp(x: float) -> tuple[float, float]:
+    """(2^k, q) with exp(x) = 2^k (1 + q)."""
+    rounded = x * _LOG2_E + _ROUNDER
+    k = rounded - _ROUNDER
+    r = (x - k * _LN2_HIGH) - k * _LN2_LOW
+    s, c = r * r, _TAYLOR
+    # Two short chains keep the processor busier than one long one.
+    even = c[2] + s * (c[4] + s * (c[6] + s * (c[8] + s * (c[10] + s * c[12]))))
+    odd = c[3] + s * (c[5] + s * (c[7] + s * (c[9] + s * (c[11] + s * c[13]))))
+    return _low_bits_as_exponent(rounded), r + s * (even + r * odd)
+
+
+@scalar
+def exp_negative(x: float) -> float:
+    """exp(x) for x <= 0, flushed to zero below -700."""
+    power, excess = _split_exp(x)
+    return 0.0 if x < _FLOOR else power + power * excess
+
+
+@scalar
+def tanh(x: float) -> float:
+    twice = -2 * abs(x)
+    power, excess = _split_exp(_FLOOR if twice < _FLOOR else twice)
+    exp_minus_one = power * excess + (power - 1)
+    return math.copysign(exp_minus_one / (2 + exp_minus_one), x)
+
+
+@scalar
+def add_exp(peak: float, total: float, term: float) -> tuple[float, float]:
+    """Add exp(term) to a sum held as exp(peak) * total. Start from (-inf, 0)."""
+    ratio = exp_negative(-abs(term - peak))
+    higher = term > peak
+    return (term if higher else peak), (total * ratio + 1 if higher else total + ratio)
+
+
+@scalar
+def digamma(x: float) -> float:
+    shift = 0.0
+    while x < 12:
+        shift -= 1 / x
+        x += 1
+    s = 1 / (x * x)
+    series = s * (1 / 12 - s * (1 / 120 - s * (1 / 252 - s * (1 / 240 - s * (1 / 132 - s * 691 / 32760)))))
+    return shift + math.log(x) - 0.5 / x - series

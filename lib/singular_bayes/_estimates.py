@@ -1,0 +1,93 @@
+"""Values with standard errors."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from singular_bayes import _checks as check
+from singular_bayes._checks import Array
+
+_N_RESAMPLES = 1000
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A number with its Monte Carlo standard error.
+
+    Attributes
+    ----------
+    value : float
+    standard_error : float
+
+    Examples
+    --------
+    >>> print(f"{sb.Estimate.of([1, 2, 3, 4]):.2f}")
+    2.50 ± 0.65
+    """
+
+    value: float
+    standard_error: float
+
+    @classmethod
+    def of(cls, samples: ArrayLike) -> "Estimate":
+        """The mean of independent samples."""
+        values = check.finite("samples", samples, 1)
+        return cls(float(values.mean()), float(standard_error(values)))
+
+    def z_score(self, reference: float = 0.0) -> float:
+        """The signed distance from `reference`, in standard errors."""
+        gap = self.value - reference
+        with np.errstate(divide="ignore"):
+            return float(np.divide(gap, self.standard_error)) if gap else 0.0
+
+    def __float__(self) -> float:
+        return self.value
+
+    def __format__(self, spec: str) -> str:
+        return f"{self.value:{spec or '.4g'}} ± {self.standard_error:{spec.lstrip('+') or '.2g'}}"
+
+    def __str__(self) -> str:
+        return format(self)
+
+
+def standard_error(samples: Array) -> Array:
+    """Of the mean along the first axis; NaN for a single sample."""
+    if len(samples) < 2:
+        return np.full(samples.shape[1:], np.nan)
+    return samples.std(axis=0, ddof=1) / np.sqrt(len(samples))
+
+
+def peak_location(positions: ArrayLike, curves: ArrayLike, *, seed: int = 0) -> tuple[float, float, float]:
+    """Where the mean of noisy curves is largest, with a 95% bootstrap interval.
+
+    Parameters
+    ----------
+    positions : array (n_positions,)
+        An increasing grid.
+    curves : array (n_replicates, n_positions)
+        One independent curve a row. Negate them to locate a minimum.
+    seed : int
+        Of the resampling.
+
+    Returns
+    -------
+    location, low, high : float
+        The best grid point, and an interval that reaches halfway to the next grid point on either side,
+        since the grid cannot resolve more.
+
+    Examples
+    --------
+    >>> sb.peak_location([0, 1, 2], [[0, 5, 1], [1, 6, 0]])
+    (1.0, 0.5, 1.5)
+    """
+    grid, values = check.finite("positions", positions, 1), check.finite("curves", curves, 2)
+    if values.shape[1] != len(grid) or (np.diff(grid) <= 0).any():
+        raise ValueError("positions must increase, and curves must have a column for each")
+    rng, n = check.generator(seed), len(values)
+    best = [
+        (np.bincount(rng.integers(n, size=n), minlength=n) @ values).argmax() for _ in range(_N_RESAMPLES)
+    ]
+    low, high = np.quantile(best, [0.025, 0.975], method="inverted_cdf").astype(int)
+    edges = np.concatenate([grid[:1], (grid[1:] + grid[:-1]) / 2, grid[-1:]])
+    return float(grid[values.mean(axis=0).argmax()]), float(edges[low]), float(edges[high + 1])

@@ -1,0 +1,50 @@
+"""Log densities of large normal mixtures, which is what every predictive distribution here is."""
+
+import math
+
+import numpy as np
+
+from singular_bayes._checks import Array
+from singular_bayes._compiled import kernel
+from singular_bayes._compiled.special import add_exp
+
+
+@kernel
+def spherical_log_density(columns: Array, weights: Array, means: Array, variances: Array) -> Array:
+    """At `columns` (M, n), for a batch of mixtures: weights and variances (B, J), means (B, J, M)."""
+    dimension, n = columns.shape
+    result = np.empty((len(weights), n))
+    distance, total = np.empty(n), np.empty(n)
+    for b in range(len(weights)):
+        peak = result[b]
+        for i in range(n):
+            peak[i], total[i] = -np.inf, 0.0
+        for j in range(weights.shape[1]):
+            if weights[b, j] == 0:
+                continue
+            for i in range(n):
+                distance[i] = 0.0
+            for m in range(dimension):
+                row, centre = columns[m], means[b, j, m]
+                for i in range(n):
+                    distance[i] += (row[i] - centre) ** 2
+            height = math.log(weights[b, j]) - dimension / 2 * math.log(2 * math.pi * variances[b, j])
+            curvature = 0.5 / variances[b, j]
+            for i in range(n):
+                peak[i], total[i] = add_exp(peak[i], total[i], height - curvature * distance[i])
+        for i in range(n):
+            peak[i] += math.log(total[i])
+    return result
+
+
+@kernel
+def add_draws(predictions: Array, targets: Array, curvature: float, peak: Array, total: Array) -> None:
+    """Add exp(-curvature (target - prediction)^2) for each draw to the running sums exp(peak) * total.
+
+    `predictions` is (draws, n); `targets`, `peak` and `total` are (outcomes, n).
+    """
+    for prediction in predictions:
+        for j in range(len(targets)):
+            target, high, rest = targets[j], peak[j], total[j]
+            for i in range(len(target)):
+                high[i], rest[i] = add_exp(high[i], rest[i], -curvature * (target[i] - prediction[i]) ** 2)

@@ -1,0 +1,78 @@
+"""A mixture's evidence and predictive, by summing over every labelling."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import gammaln, logsumexp
+
+from singular_bayes import _checks as check
+from singular_bayes._checks import Array
+from singular_bayes._models.mixture import Prior, checked_prior
+
+_MAX_LABELLINGS = 2**18
+
+
+@dataclass(frozen=True)
+class EnumeratedPosterior:
+    """The exact posterior over labellings.
+
+    Attributes
+    ----------
+    free_energy : float
+        Minus the log evidence.
+    probabilities : array (K^n,)
+    counts : array (K^n, K)
+        The points in each component, for each labelling.
+    """
+
+    free_energy: float
+    probabilities: Array
+    counts: Array
+    _means: Array = field(repr=False)
+    _prior: Prior = field(repr=False)
+
+    def predictive_log_density(self, X: ArrayLike) -> Array:
+        """The log of the Bayes predictive density at each row of `X`."""
+        points, size = check.finite("X", X, 2), self._means.shape[2]
+        if points.shape[1] != size:
+            raise ValueError(f"X must have {size} columns, not {points.shape[1]}")
+        shares = self.counts + self._prior.concentration
+        variances = 1 + 1 / (self.counts + self._prior.mean_precision)
+        with np.errstate(divide="ignore"):
+            heights = np.log(self.probabilities[:, None] * shares / shares[0].sum())
+        heights -= size / 2 * np.log(2 * np.pi * variances)
+        terms = (heights - ((x - self._means) ** 2).sum(axis=2) / (2 * variances) for x in points)
+        return np.array([np.logaddexp.reduce(term, axis=None) for term in terms])
+
+
+def mixture_posterior(
+    X: ArrayLike,
+    n_components: int = 2,
+    *,
+    concentration: float = 1.0,
+    mean_precision_prior: float = 1e-6,
+    mean_prior: ArrayLike = 0.0,
+) -> EnumeratedPosterior:
+    """The exact posterior of a unit-covariance mixture under paper A's prior, for up to 2^18 labellings.
+
+    Examples
+    --------
+    >>> round(sb.exact.mixture_posterior([[-4], [-3], [-2], [2], [3], [4]]).free_energy, 6)
+    26.675747
+    """
+    points, k = check.finite("X", X, 2), check.whole("n_components", n_components)
+    (n, size), centre = points.shape, points.mean(axis=0)
+    phi0, beta0, b0 = prior = checked_prior(concentration, mean_precision_prior, mean_prior, size)
+    if n * np.log2(k) > np.log2(_MAX_LABELLINGS):
+        raise ValueError(f"X has {n} points, and {k}^{n} labellings are more than the limit of {_MAX_LABELLINGS}")
+    points, b0 = points - centre, b0 - centre
+    labels = np.arange(k**n)[:, None] // k ** np.arange(n) % k
+    members = labels[:, None, :] == np.arange(k)[:, None]
+    counts = members.sum(axis=2).astype(float)
+    means = (members @ points + beta0 * b0) / (counts + beta0)[..., None]
+    squares = (points**2).sum() + k * beta0 * (b0**2).sum() - ((counts + beta0) * (means**2).sum(axis=2)).sum(axis=1)
+    log_joint = (gammaln(counts + phi0) - gammaln(phi0) - size / 2 * np.log1p(counts / beta0)).sum(axis=1)
+    log_joint += gammaln(k * phi0) - gammaln(n + k * phi0) - (squares + n * size * np.log(2 * np.pi)) / 2
+    log_evidence = float(logsumexp(log_joint))
+    return EnumeratedPosterior(-log_evidence, np.exp(log_joint - log_evidence), counts, means + centre, prior)

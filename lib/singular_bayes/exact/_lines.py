@@ -1,0 +1,92 @@
+"""Free energies and errors of the lines y = s(w) x with truth zero, averaged exactly over the data.
+
+The evidence depends on the data through t = sum x^2 and z = sum x y / sqrt(t) alone. With
+u(t) = -E log Z(t, z), its derivative is half the mean square of the slope's posterior mean. Free
+energies come from the first form and errors from the second, so each checks the other.
+"""
+
+from functools import cache
+
+import numpy as np
+from scipy.interpolate import BSpline, make_interp_spline
+from scipy.special import softmax
+
+from singular_bayes import _checks as check
+from singular_bayes._checks import Array
+from singular_bayes._models.regression import RegressionModel
+from singular_bayes._quadrature import gauss_hermite
+from singular_bayes.exact._family import LINES, Family
+
+_LOG_T = np.arange(-24, 32.1, 0.25)
+MAX_SAMPLES = 10**9
+
+
+@cache
+def _curves(name: str) -> tuple[BSpline, BSpline]:
+    """u against log t: directly, and as the integral of its derivative."""
+    family = Family(RegressionModel(name))
+    z = np.arange(0.1, 9, 0.2)[:, None]
+    z_weights = softmax(-(z[:, 0] ** 2) / 2)
+    direct, slope = np.empty((2, len(_LOG_T)))
+    for j, t in enumerate(np.exp(_LOG_T)):
+        width = (1 + t) ** (-1 / 6 if name == "a3x" else -1 / 2)
+        half = np.arange(0.5, np.arcsinh(12 / width) / 0.02) * 0.02
+        lattice = np.concatenate([-half, half])
+        u = width * np.sinh(lattice)
+        h = family.basis(u, np.ones(1))[:, 0]
+        gain, a, _ = family.given_u(t * h**2, np.sqrt(t) * z * h)
+        mass = np.exp(gain + family.log_prior(u)) * 0.02 * width * np.cosh(lattice)
+        evidence = mass.sum(axis=1)
+        direct[j] = -z_weights @ np.log(evidence)
+        slope[j] = t / 2 * z_weights @ ((mass * a) @ h / evidence) ** 2
+    return make_interp_spline(_LOG_T, direct, k=7), make_interp_spline(_LOG_T, slope, k=7).antiderivative()
+
+
+def _averaged(curve: BSpline, n: int, last_input: tuple[float, float] | None) -> float:
+    """E curve(log(T + x^2)), T being chi-squared with n degrees of freedom and x zero without `last_input`."""
+    if n == 0:
+        t, t_weights = np.zeros(1), np.ones(1)
+    else:
+        offset = np.arange(-60 if n < 30 else -12, 9, 0.25) * np.sqrt(2 / n)
+        t, t_weights = n * np.exp(offset), softmax(n / 2 * (offset - np.expm1(offset)))
+    x, x_weights = gauss_hermite(160)
+    squares: Array = np.zeros(len(x)) if last_input is None else (last_input[0] + last_input[1] * x[:, 0]) ** 2
+    with np.errstate(divide="ignore"):
+        log_total = np.log(t[:, None] + squares)
+    if log_total.max() > _LOG_T[-1]:
+        raise ValueError("the input is too large for the exact formula: its square must stay below 1e13")
+    return float(t_weights @ curve(np.maximum(log_total, _LOG_T[0])) @ x_weights)
+
+
+def _checked(model: str, n_samples: int) -> tuple[BSpline, BSpline]:
+    if check.whole("n_samples", n_samples) > MAX_SAMPLES:
+        raise ValueError(f"n_samples must be at most {MAX_SAMPLES}, not {n_samples}")
+    return _curves(check.one_of("model", model, LINES))
+
+
+def line_free_energy(model: str, n_samples: int, last_input: tuple[float, float] | None = None) -> float:
+    """Paper B's U_0(n) for "ax", "abx" or "a3x"; or U_1(n), if the last point comes from `last_input`.
+
+    The truth is zero, and training inputs, prior and noise are standard normal. n may be up to 10^9.
+
+    Examples
+    --------
+    >>> round(sb.exact.line_free_energy("ax", 500), 4)
+    2.6083
+    """
+    direct, _ = _checked(model, n_samples)
+    if last_input is None:
+        return _averaged(direct, n_samples, None)
+    return _averaged(direct, n_samples - 1, check.normal("last_input", last_input))
+
+
+def line_error(model: str, n_samples: int, test_input: tuple[float, float] = (0, 1)) -> float:
+    """Paper B's G_1(n) in the setting of `line_free_energy`, for a test input (mean, standard deviation).
+
+    Examples
+    --------
+    >>> round(sb.exact.line_error("abx", 500, (10, 1)), 5)
+    0.066
+    """
+    _, integral = _checked(model, n_samples)
+    return _averaged(integral, n_samples, check.normal("test_input", test_input)) - _averaged(integral, n_samples, None)

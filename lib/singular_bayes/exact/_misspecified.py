@@ -1,0 +1,46 @@
+"""The averaged free energy of y = a x for any truth, by a Laplace transform."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from singular_bayes import _checks as check
+from singular_bayes._checks import Array
+from singular_bayes._quadrature import gauss_hermite
+
+_STEP = 0.2
+
+
+def misspecified_free_energy(
+    truth: Callable[[Array], Array], n_samples: int, last_input: tuple[float, float] = (0, 1)
+) -> float:
+    """Paper B's U_1(n) for the model "ax" and a smooth true function; U_0(n) with the default `last_input`.
+
+    Averaged over the noise, the normalised free energy is half of
+    log(1 + T) + sum g^2 - (S^2 + T)/(1 + T), with T = sum x^2 and S = sum x g(x). Written as
+    integrals of exp(-s (1 + T)) over s, its terms factorise over the points.
+
+    Examples
+    --------
+    >>> round(sb.exact.misspecified_free_energy(np.zeros_like, 500), 4)
+    2.6083
+    """
+    n = check.whole("n_samples", n_samples, 2) - 1
+    z, weights = gauss_hermite(120)
+    s = np.exp(np.arange(-45 - np.log(n), 4, _STEP))
+
+    def tilted(mean: float, std: float) -> tuple[Array, Array, Array, float]:
+        """log E exp(-s x^2); the mean and mean square of x g(x) under that tilt; and E g^2 without it."""
+        shrink = 1 / (1 + 2 * s * std**2)
+        x = (mean * shrink + std * np.sqrt(shrink) * z).ravel()
+        product = (x * truth(x)).reshape(len(z), len(s))
+        log_transform = -np.log1p(2 * s * std**2) / 2 - s * mean**2 * shrink
+        return log_transform, weights @ product, weights @ product**2, weights @ truth(mean + std * z[:, 0]) ** 2
+
+    log0, first0, second0, square0 = tilted(0, 1)
+    log1, first1, second1, square1 = tilted(*check.normal("last_input", last_input))
+    log_transform, measure = n * log0 + log1, _STEP * np.exp(-s)
+    s_squared = n * second0 + n * (n - 1) * first0**2 + 2 * n * first0 * first1 + second1
+    logarithm = -measure @ np.expm1(log_transform)
+    fit = 1 + (measure * s * np.exp(log_transform)) @ (s_squared - 1)
+    return float(logarithm + n * square0 + square1 - fit) / 2

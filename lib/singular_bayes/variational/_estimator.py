@@ -1,0 +1,202 @@
+"""Variational Bayes for normal mixtures, as a scikit-learn estimator."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy.special import digamma, logsumexp, softmax
+from sklearn.base import BaseEstimator, DensityMixin
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from singular_bayes import _checks as check
+from singular_bayes import theory
+from singular_bayes._checks import Array
+from singular_bayes.variational._fitted import Component
+from singular_bayes.variational._priors import resolve_priors
+from singular_bayes.variational._problem import MAX_STEPS, OCCUPIED, TOLERANCE, Problem, Stopping
+from singular_bayes.variational._starts import STARTS, checked_start
+
+
+class VariationalMixture(DensityMixin, BaseEstimator):
+    """A normal mixture fitted by variational Bayes, with a free energy that can choose among models.
+
+    Parameters
+    ----------
+    n_components : int
+        K.
+    covariance_type : {"full", "identity"}
+        Learned covariances under a normal-Wishart prior (up to 200 features), or paper A's unit ones.
+    weight_concentration_prior : float
+        phi_0. Below `critical_concentration_` spare components tend to empty; above, to share the data.
+    mean_precision_prior : float, optional
+        beta_0. By default 0.1 for "full". For "identity", 0.1 over the columns' mean variance, at most 0.1.
+    mean_prior : float or array (n_features,), optional
+        b_0. By default the mean of the data.
+    degrees_of_freedom_prior : float, optional
+        Of the Wishart prior. By default n_features + 2, which makes `covariance_prior` the prior mean.
+    covariance_prior : array (n_features, n_features), optional
+        The Wishart's inverse scale. By default diagonal, with a quarter of each column's variance (1 for
+        a constant column): a component is expected to be half as wide as the data, in any units.
+    init_params : {"k-means++", "random", "random_from_data", "one_empty"} or array (n, K)
+        The first responsibilities: nearest of well-spread data points; uniform on the simplex; nearest of
+        any data points; uniform with the last component empty; or as given.
+    n_init : int
+        The number of starts. The fit of lowest free energy is kept.
+    tol : float
+        Stop once a step moves no sufficient statistic by this much per point, in units of the data's spread.
+    max_iter : int
+        The most passes over the data for one start.
+    extrapolate : bool
+        Jump ahead along the iteration's path, keeping only jumps that lower the free energy.
+    random_state : int, Generator or RandomState, optional
+
+    Attributes
+    ----------
+    weights_, means_ : array (K,), (K, n_features)
+        Posterior means. An empty component sits at the prior mean.
+    covariances_ : array (K, n_features, n_features)
+        Inverses of the posterior mean precisions.
+    counts_ : array (K,)
+        Summed responsibilities.
+    occupied_ : array (K,) of bool
+        Whether a component holds at least half a point.
+    weight_concentration_, mean_precision_, degrees_of_freedom_ : array (K,)
+        S, T and the Wisharts' degrees of freedom (infinite for "identity").
+    free_energy_ : float
+        In nats, with all constants: an upper bound on minus the log evidence.
+    free_energy_trace_ : array
+        Its value at each accepted iterate.
+    critical_concentration_ : float
+        (d + 1)/2, for d parameters a component.
+    converged_ : bool
+    n_iter_ : int
+
+    Examples
+    --------
+    >>> X = np.array([[-4.0], [-3], [-2], [2], [3], [4]])
+    >>> fit = sb.VariationalMixture(
+    ...     2, covariance_type="identity", mean_precision_prior=1e-6, n_init=5, random_state=0
+    ... ).fit(X)
+    >>> round(fit.free_energy_, 4), np.sort(fit.means_[:, 0]).round(2)
+    (27.3694, array([-3.,  3.]))
+    """
+
+    def __init__(
+        self,
+        n_components: int = 1,
+        *,
+        covariance_type: str = "full",
+        weight_concentration_prior: float = 1.0,
+        mean_precision_prior: float | None = None,
+        mean_prior: ArrayLike | None = None,
+        degrees_of_freedom_prior: float | None = None,
+        covariance_prior: ArrayLike | None = None,
+        init_params: str | ArrayLike = "k-means++",
+        n_init: int = 1,
+        tol: float = TOLERANCE,
+        max_iter: int = MAX_STEPS,
+        extrapolate: bool = True,
+        random_state: Any = None,
+    ) -> None:
+        self.n_components = n_components
+        self.covariance_type = covariance_type
+        self.weight_concentration_prior = weight_concentration_prior
+        self.mean_precision_prior = mean_precision_prior
+        self.mean_prior = mean_prior
+        self.degrees_of_freedom_prior = degrees_of_freedom_prior
+        self.covariance_prior = covariance_prior
+        self.init_params = init_params
+        self.n_init = n_init
+        self.tol = tol
+        self.max_iter = max_iter
+        self.extrapolate = extrapolate
+        self.random_state = random_state
+
+    def fit(self, X: ArrayLike, y: Any = None) -> Self:
+        """Fit to the rows of `X`; `y` is ignored."""
+        points = self._points(X, reset=True)
+        k, size = check.whole("n_components", self.n_components), points.shape[1]
+        concentration = check.positive("weight_concentration_prior", self.weight_concentration_prior)
+        tolerance, max_steps = check.non_negative("tol", self.tol), check.whole("max_iter", self.max_iter)
+        precision, mean, wishart = resolve_priors(points, **self.get_params(deep=False))
+        problem = Problem(points, precision, mean, wishart)
+        stopping = Stopping(tolerance, max_steps, bool(self.extrapolate))
+        run = problem.solve(self._starts(problem, k), concentration, stopping, trace=True)
+
+        self.counts_ = run.statistics[:, 0].copy()
+        self.occupied_ = self.counts_ >= OCCUPIED
+        self.weight_concentration_ = self.counts_ + concentration
+        self.mean_precision_ = self.counts_ + precision
+        self.weights_ = self.weight_concentration_ / self.weight_concentration_.sum()
+        self.means_ = problem.means(run.statistics)
+        if wishart is None:
+            self.degrees_of_freedom_ = np.full(k, np.inf)
+            self.covariances_ = np.broadcast_to(np.eye(size), (k, size, size))
+        else:
+            self.degrees_of_freedom_ = self.counts_ + wishart[0]
+            self.covariances_ = problem.scatters(run.statistics) / self.degrees_of_freedom_[:, None, None]
+        self.free_energy_, self.free_energy_trace_ = run.free_energy, run.trace
+        self.converged_, self.n_iter_ = run.converged, run.n_steps
+        self.critical_concentration_ = theory.critical_concentration(size, self.covariance_type)
+        if not run.converged:
+            check.warn(f"the fit did not converge in max_iter={max_steps} steps; raise max_iter")
+        return self
+
+    def fit_predict(self, X: ArrayLike, y: Any = None) -> NDArray[np.intp]:
+        """`fit`, then `predict` on the same rows."""
+        return self.fit(X).predict(X)
+
+    def predict(self, X: ArrayLike) -> NDArray[np.intp]:
+        """The most responsible component for each row."""
+        return self.predict_proba(X).argmax(axis=1)
+
+    def predict_proba(self, X: ArrayLike) -> Array:
+        """The responsibilities, (n, K)."""
+        components, points = self._components(), self._points(X, reset=False)
+        logits = np.column_stack([component.expected_log_density(points) for component in components])
+        return softmax(logits + digamma(self.weight_concentration_), axis=1)
+
+    def score_samples(self, X: ArrayLike) -> Array:
+        """The log of the normalised predictive density at each row."""
+        components, points = self._components(), self._points(X, reset=False)
+        densities = np.column_stack([component.predictive_log_density(points) for component in components])
+        return logsumexp(densities + np.log(self.weights_), axis=1)
+
+    def score(self, X: ArrayLike, y: Any = None) -> float:
+        """The mean of `score_samples`; higher is better."""
+        return float(self.score_samples(X).mean())
+
+    def sample(self, n_samples: int = 1) -> tuple[Array, NDArray[np.intp]]:
+        """Points from the predictive distribution, and the component of each."""
+        components, rng = self._components(), self._generator()
+        labels = rng.choice(len(components), check.whole("n_samples", n_samples), p=self.weights_)
+        points = np.empty((n_samples, self.n_features_in_))
+        for k, component in enumerate(components):
+            points[labels == k] = component.sample(int((labels == k).sum()), rng)
+        return points, labels
+
+    def _points(self, X: ArrayLike, reset: bool) -> Array:
+        try:
+            points = validate_data(self, X, dtype=np.float64, ensure_all_finite=False, reset=reset)
+        except ValueError as error:
+            raise ValueError(f"X is not usable. {error}") from None
+        return check.finite("X", points, 2)
+
+    def _generator(self) -> np.random.Generator:
+        state = self.random_state
+        try:
+            return np.random.default_rng(state.randint(2**31) if hasattr(state, "randint") else state)
+        except (TypeError, ValueError):
+            raise ValueError(f"random_state must be a seed or a generator, not {state!r}") from None
+
+    def _starts(self, problem: Problem, k: int) -> list[Array]:
+        n_starts = check.whole("n_init", self.n_init)
+        if not isinstance(self.init_params, str):
+            return [problem.statistics(checked_start(self.init_params, problem.n, k))]
+        start, rng = STARTS[check.one_of("init_params", self.init_params, STARTS)], self._generator()
+        return [problem.statistics(start(problem.columns.T, k, rng)) for _ in range(n_starts if k > 1 else 1)]
+
+    def _components(self) -> list[Component]:
+        check_is_fitted(self, "means_")
+        parts = (self.means_, self.mean_precision_, self.degrees_of_freedom_, self.covariances_)
+        return [Component(*part) for part in zip(*parts, strict=True)]

@@ -1,0 +1,89 @@
+"""The iteration to a fixed point, with safeguarded squared extrapolation."""
+
+import math
+
+from singular_bayes._checks import Array
+from singular_bayes._compiled import helper, kernel
+from singular_bayes._compiled.softmax import workspace
+from singular_bayes.variational._factor_kernel import Hyperparameters
+from singular_bayes.variational._step_kernel import step
+
+_PLAIN_STEPS = 30  # the first steps choose the basin, so they are left alone
+_TRUST = 0.1  # the most that a jump may change a count, as a share of it
+_ROUNDING = 4e-16
+
+
+@helper
+def _movement(old: Array, new: Array) -> float:
+    largest = 0.0
+    for k in range(old.shape[0]):
+        for p in range(old.shape[1]):
+            largest = max(largest, abs(new[k, p] - old[k, p]))
+    return largest
+
+
+@helper
+def _extrapolate(first: Array, second: Array, third: Array, limit: float, jump: Array) -> float:
+    """Follow the parabola through three iterates for the time that their slowing suggests."""
+    speed = bend = 0.0
+    for k in range(first.shape[0]):
+        for p in range(first.shape[1]):
+            speed += (second[k, p] - first[k, p]) ** 2
+            bend += (third[k, p] - 2 * second[k, p] + first[k, p]) ** 2
+    reach = min(math.sqrt(speed / bend), limit)
+    while reach > 1:
+        trusted = True
+        for k in range(first.shape[0]):
+            for p in range(first.shape[1]):
+                velocity = second[k, p] - first[k, p]
+                curve = third[k, p] - second[k, p] - velocity
+                jump[k, p] = first[k, p] + reach * (2 * velocity + reach * curve)
+            trusted &= abs(jump[k, 0] - third[k, 0]) <= _TRUST * third[k, 0]
+        if trusted:
+            break
+        reach /= 2
+    return reach
+
+
+@kernel
+def converge(
+    columns: Array,
+    start: Array,
+    prior: Hyperparameters,
+    threshold: float,
+    max_steps: int,
+    extrapolate: bool,
+    trace: Array,
+) -> tuple[Array, float, int, bool, int]:
+    """Iterate from statistics `start` until a plain step moves none of them by `threshold`.
+
+    Returns the statistics, their free energy less its constant, the steps taken (rejected jumps
+    included), whether it converged, and how many accepted iterates' energies went into `trace`.
+    """
+    work = workspace(columns, start.shape[0], start.shape[1])
+    previous, current, following, jump, spare = start.copy(), start.copy(), start.copy(), start.copy(), start.copy()
+    energy = step(columns, prior, current, following, work)
+    steps, since_jump, recorded, limit, converged = 1, 0, 0, math.inf, False
+    while True:
+        if recorded < len(trace):
+            trace[recorded] = energy
+            recorded += 1
+        if converged or steps >= max_steps or math.isnan(energy):
+            return current, energy, steps, converged, recorded
+        # The small step is still taken: a count of 1e-8 is far from zero beside a mean precision of 1e-6.
+        converged = _movement(current, following) < threshold
+        if extrapolate and not converged and _PLAIN_STEPS <= steps < max_steps - 1 and since_jump >= 2:
+            since_jump = 0
+            reach = _extrapolate(previous, current, following, limit, jump)
+            if reach > 1:
+                trial = step(columns, prior, jump, spare, work)
+                steps += 1
+                if trial <= energy + _ROUNDING * (abs(energy) + columns.shape[1]):
+                    current, jump, following, spare, energy = jump, current, spare, following, trial
+                    limit *= 2
+                    continue
+                limit = max(reach / 4, 2.0)
+        previous, current, following = current, following, previous
+        energy = step(columns, prior, current, following, work)
+        steps += 1
+        since_jump += 1

@@ -1,0 +1,62 @@
+"""Ways to choose the first responsibilities, each (n, K) for points (n, M)."""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from singular_bayes import _checks as check
+from singular_bayes._checks import Array
+
+
+def random_shares(points: Array, n_components: int, rng: np.random.Generator) -> Array:
+    return rng.dirichlet(np.ones(n_components), size=len(points))
+
+
+def one_empty(points: Array, n_components: int, rng: np.random.Generator) -> Array:
+    return padded(random_shares(points, max(n_components - 1, 1), rng), n_components)
+
+
+def data_points(points: Array, n_components: int, rng: np.random.Generator) -> Array:
+    centres = points[rng.choice(len(points), n_components, replace=len(points) < n_components)]
+    distances = [((points - centre) ** 2).sum(axis=1) for centre in centres]
+    return np.eye(n_components)[np.argmin(distances, axis=0)]
+
+
+def spread_points(points: Array, n_components: int, rng: np.random.Generator) -> Array:
+    """k-means++: each centre is a point drawn in proportion to its squared distance from the earlier ones."""
+    # scikit-learn's version validates its input at a cost above that of a whole small fit.
+    nearest, labels = np.full(len(points), np.inf), np.zeros(len(points), dtype=int)
+    for k in range(n_components):
+        if not nearest.any():
+            break
+        centre = points[rng.choice(len(points), p=nearest / nearest.sum() if k else None)]
+        distance = ((points - centre) ** 2).sum(axis=1)
+        labels[distance < nearest] = k
+        nearest = np.minimum(nearest, distance)
+    return np.eye(n_components)[labels]
+
+
+def padded(responsibilities: Array, n_components: int) -> Array:
+    """With empty components added up to `n_components`."""
+    return np.pad(responsibilities, [(0, 0), (0, n_components - responsibilities.shape[1])])
+
+
+def checked_start(responsibilities: ArrayLike, n: int, n_components: int) -> Array:
+    shares = check.finite("init_params", responsibilities, 2)
+    if shares.shape != (n, n_components):
+        raise ValueError(f"init_params must have shape {(n, n_components)}, not {shares.shape}")
+    if (shares < 0).any() or not np.allclose(shares.sum(axis=1), 1):
+        raise ValueError("each row of init_params must be non-negative and sum to 1")
+    used = shares[:, shares.any(axis=0)]
+    if any(np.array_equal(used[:, j], used[:, k]) for k in range(used.shape[1]) for j in range(k)):
+        check.warn("init_params gives components equal responsibilities: this start cannot separate them")
+    return shares / shares.sum(axis=1, keepdims=True)
+
+
+STARTS: dict[str, Callable[[Array, int, np.random.Generator], Array]] = {
+    "k-means++": spread_points,
+    "random": random_shares,
+    "random_from_data": data_points,
+    "one_empty": one_empty,
+}

@@ -1,0 +1,52 @@
+"""The updates and the free energy, written as the equations are."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import digamma, gammaln, softmax, xlogy
+
+from singular_bayes._checks import Array
+from singular_bayes._models.mixture import Prior
+
+
+class Factors(NamedTuple):
+    """The approximate posterior r(w): weights ~ Dirichlet(S), and mean k ~ N(U[k], I / T[k]).
+
+    Attributes
+    ----------
+    S, T : array (n_components,)
+    U : array (n_components, n_features)
+    """
+
+    S: Array
+    T: Array
+    U: Array
+
+
+def update_factors(X: Array, responsibilities: Array, prior: Prior) -> Factors:
+    """The best r(w) for data (n, M) and responsibilities (n, K): paper A's equation (4)."""
+    counts = responsibilities.sum(axis=0)
+    S = counts + prior.concentration
+    T = counts + prior.mean_precision
+    U = (responsibilities.T @ X + prior.mean_precision * prior.mean) / T[:, None]
+    return Factors(S, T, U)
+
+
+def update_responsibilities(X: Array, factors: Factors) -> Array:
+    """The best responsibilities (n, K) for a given r(w): paper A's equation (3)."""
+    S, T, U = factors
+    squared_distance = ((X[:, None] - U) ** 2).sum(axis=2)
+    L = digamma(S) - (X.shape[1] / T + squared_distance) / 2
+    return softmax(L, axis=1)
+
+
+def free_energy(X: Array, responsibilities: Array, prior: Prior) -> float:
+    """The variational free energy of these responsibilities and their best r(w), with all constants."""
+    (n, M), K = X.shape, responsibilities.shape[1]
+    phi0, beta0, b0 = prior
+    S, T, U = update_factors(X, responsibilities, prior)
+    labels = xlogy(responsibilities, responsibilities).sum()
+    weights = gammaln(n + K * phi0) - gammaln(K * phi0) - (gammaln(S) - gammaln(phi0)).sum()
+    means = M / 2 * np.log(T / beta0).sum() + beta0 / 2 * ((U - b0) ** 2).sum()
+    misfit = (responsibilities * ((X[:, None] - U) ** 2).sum(axis=2)).sum() / 2
+    return float(labels + weights + means + misfit + n * M / 2 * np.log(2 * np.pi))
