@@ -1,0 +1,56 @@
+title: Singular Bayes
+author: the singular-bayes contributors
+copyright: "2026"
+only_build_toc_files: true
+bibtex_bibfiles: [chapters/references.bib]
+
+# The builder executes the chapters with papermill. Jupyter Book's own cache would miss edits to lib/.
+execute:
+  execute_notebooks: "off"
+
+parse:
+  myst_enable_extensions: [colon_fence, dollarmath]
+
+html:
+  home_page_in_navbar: true
+
+latex:
+  use_jupyterbook_latex: false  # it needs xelatex
+  latex_engine: pdflatex
+  latex_documents:
+    targetname: singular-bayes.tex
+
+sphinx:
+  extra_extensions: [sphinx.ext.autodoc, sphinx.ext.napoleon]
+  config:
+    bibtex_reference_style: author_year
+    bibtex_default_style: plain
+    default_role: code
+    math_numfig: true
+    nb_code_prompt_show: Show code
+    nb_code_prompt_hide: Hide code
+    autodoc_typehints: none
+    autodoc_member_order: bysource
+    napoleon_use_ivar: true
+    napoleon_use_param: false
+    napoleon_use_rtype: false
+    # Types in docstrings are descriptions, such as "array (n,)", not links.
+    nitpick_ignore_regex: [["py:(class|obj)", ".*"]]
+    # The builder fills extra/ with results/ and assets/.
+    html_extra_path: [extra]
+    mathjax_path: ../assets/tex-svg-full.js
+    html_static_path: [chapters/_static]
+    html_css_files: [book.css]
+    html_theme_options:
+      navbar_persistent: []  # otherwise there are two search bars, and the phone menu is dead
+      use_download_button: true
+    latex_toplevel_sectioning: chapter
+    latex_elements:
+      papersize: a4paper
+      extraclassoptions: openany,oneside
+      sphinxsetup: verbatimforcewraps=true
+      preamble: |
+        \DeclareUnicodeCharacter{2076}{\textsuperscript{6}}
+        \DeclareUnicodeCharacter{2075}{\textsuperscript{5}}
+        \AtBeginEnvironment{tabulary}{\footnotesize}
+        \setcounter{tocdepth}{1}

@@ -1,0 +1,44 @@
+format: jb-book
+root: chapters/index
+parts:
+  - caption: "Paper A: variational Bayes"
+    chapters:
+      - file: chapters/variational_bayes/introduction
+      - file: chapters/variational_bayes/learning
+      - file: chapters/variational_bayes/theory
+      - file: chapters/variational_bayes/experiments
+      - file: chapters/variational_bayes/discussion
+      - file: chapters/variational_bayes/unsaid
+      - file: chapters/variational_bayes/outside_check
+      - file: chapters/variational_bayes/conclusion
+  - caption: "Paper B: covariate shift"
+    chapters:
+      - file: chapters/covariate_shift/introduction
+      - file: chapters/covariate_shift/non_regular
+      - file: chapters/covariate_shift/without_shift
+      - file: chapters/covariate_shift/with_shift
+      - file: chapters/covariate_shift/sampler
+      - file: chapters/covariate_shift/experiments
+      - file: chapters/covariate_shift/tanh
+      - file: chapters/covariate_shift/discussion
+  - caption: "Beyond the papers: our own work"
+    chapters:
+      - file: chapters/beyond/choosing
+      - file: chapters/beyond/exact_bayes
+      - file: chapters/beyond/critical_point
+      - file: chapters/beyond/learning_coefficient
+      - file: chapters/beyond/importance_weighting
+  - caption: Guide
+    chapters:
+      - file: chapters/guide/own_data
+      - file: chapters/guide/own_model
+      - file: chapters/guide/fit_command
+      - file: chapters/guide/rerunning
+  - caption: Appendix
+    chapters:
+      - file: chapters/appendix/notation
+      - file: chapters/appendix/departures
+      - file: chapters/appendix/performance
+      - file: chapters/appendix/api
+      - file: chapters/appendix/provenance
+      - file: chapters/appendix/references

@@ -15,6 +15,7 @@ _HOMES = {
     "Posterior": "_mcmc.posterior",
     "RegressionModel": "_models.regression",
     "Selection": "variational._selection",
+    "Table": "_fit_command.reading",
     "VariationalMixture": "variational._estimator",
     "covariate_shift": "_experiments.covariate_shift",
     "importance_weights": "_models.inputs",

@@ -2,7 +2,6 @@
 
 import math
 
-import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import logsumexp, softmax
 
@@ -51,7 +50,9 @@ def waic(log_likelihood: ArrayLike, *, scale: str = "per_point") -> Estimate:
     return Estimate(factor * float(losses.mean()), factor * float(standard_error(losses)))
 
 
-def _tempered(model: RegressionModel | str, x: ArrayLike, y: ArrayLike, n_draws: int, seed: Seed) -> tuple[Posterior, int]:
+def _tempered(
+    model: RegressionModel | str, x: ArrayLike, y: ArrayLike, n_draws: int, seed: Seed
+) -> tuple[Posterior, int]:
     """The posterior at inverse temperature 1/log n, and n."""
     model, n = as_model(model), len(check.finite("y", y, 1, 2))
     if n < 3:
@@ -62,7 +63,13 @@ def _tempered(model: RegressionModel | str, x: ArrayLike, y: ArrayLike, n_draws:
 
 
 def wbic(
-    model: RegressionModel | str, x: ArrayLike, y: ArrayLike, *, scale: str = "total", n_draws: int = 10_000, seed: Seed = 0
+    model: RegressionModel | str,
+    x: ArrayLike,
+    y: ArrayLike,
+    *,
+    scale: str = "total",
+    n_draws: int = 10_000,
+    seed: Seed = 0,
 ) -> Estimate:
     """The widely applicable Bayesian information criterion: an estimate of the free energy. Lower is better.
 

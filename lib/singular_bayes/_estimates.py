@@ -85,9 +85,7 @@ def peak_location(positions: ArrayLike, curves: ArrayLike, *, seed: int = 0) -> 
     if values.shape[1] != len(grid) or (np.diff(grid) <= 0).any():
         raise ValueError("positions must increase, and curves must have a column for each")
     rng, n = check.generator(seed), len(values)
-    best = [
-        (np.bincount(rng.integers(n, size=n), minlength=n) @ values).argmax() for _ in range(_N_RESAMPLES)
-    ]
+    best = [(np.bincount(rng.integers(n, size=n), minlength=n) @ values).argmax() for _ in range(_N_RESAMPLES)]
     low, high = np.quantile(best, [0.025, 0.975], method="inverted_cdf").astype(int)
     edges = np.concatenate([grid[:1], (grid[1:] + grid[:-1]) / 2, grid[-1:]])
     return float(grid[values.mean(axis=0).argmax()]), float(edges[low]), float(edges[high + 1])

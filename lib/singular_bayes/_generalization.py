@@ -58,7 +58,9 @@ class RegressionTest(NamedTuple):
     def errors(self, predictive: Callable[[Array, Array], Array], true_mean: Array, noise_std: float) -> Array:
         """For each test input; `predictive` maps x (n,) and y (outcomes, n) to log densities."""
         true = -(self.noise**2 + np.log(2 * np.pi * noise_std**2)) / 2
-        return self.input_weights @ (self.noise_weights @ (true - predictive(self.x, true_mean + noise_std * self.noise)))
+        return self.input_weights @ (
+            self.noise_weights @ (true - predictive(self.x, true_mean + noise_std * self.noise))
+        )
 
 
 def sampled_predictive(model: RegressionModel, draws: Array, x: Array, y: Array) -> Array:

@@ -27,10 +27,15 @@ def kernel(function: Callable[..., Any]) -> Any:
     return numba.njit(function, cache=True, error_model="numpy", fastmath=_VECTORISABLE)
 
 
-def helper(function: Callable[..., Any]) -> Any:
+def helper(function: Callable[..., Any], forceinline: bool = False) -> Any:
     """Compile a function that only kernels call. It may not allocate, so it counts no references."""
     options: dict[str, Any] = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return numba.njit(function, error_model="numpy", fastmath=_VECTORISABLE, **options)
+    return numba.njit(function, error_model="numpy", fastmath=_VECTORISABLE, forceinline=forceinline, **options)
+
+
+def inlined(function: Callable[..., Any]) -> Any:
+    """A helper on the hot path, where passing its arrays would cost as much as its work."""
+    return helper(function, forceinline=True)
 
 
 def scalar(function: Callable[..., Any]) -> Any:

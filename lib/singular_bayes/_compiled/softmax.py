@@ -7,7 +7,7 @@ import numba
 import numpy as np
 
 from singular_bayes._checks import Array
-from singular_bayes._compiled import helper
+from singular_bayes._compiled import helper, inlined
 from singular_bayes._compiled.special import exp_negative
 
 BLOCK = 256
@@ -38,7 +38,7 @@ def _load_block(columns: Array, start: int, features: Array) -> None:
                 p += 1
 
 
-@helper
+@inlined
 def _linear(logit: Array, features: Array, length: int, out: Array) -> None:
     # Two features a pass halve the traffic through `out`. An odd last one is paired with a zero.
     last = len(logit) - 1
@@ -86,7 +86,7 @@ def _softmax(work: Workspace, length: int) -> float:
     return result
 
 
-@helper
+@inlined
 def _logistic(work: Workspace, length: int, base: int) -> float:
     """`_softmax` for two components, at one exp a point, with logits relative to component `base`."""
     own, other = work.shares[base], work.shares[1 - base]
@@ -117,7 +117,7 @@ def workspace(columns: Array, n_components: int, n_features: int) -> Workspace:
     return work
 
 
-@helper
+@inlined
 def share_block(columns: Array, start: int, base: int, work: Workspace) -> float:
     """Fill the responsibilities of the block at `start`, and return the sum of its log normalisers.
 

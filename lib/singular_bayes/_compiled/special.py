@@ -1,4 +1,4 @@
-"""exp and tanh without library calls, which would stop a loop from vectorising; and digamma."""
+"""exp and tanh without library calls, which would stop a loop from vectorising; and the gamma functions."""
 
 import math
 from typing import Any
@@ -13,17 +13,20 @@ _LN2_HIGH = math.floor(math.log(2) * 2**32) / 2**32  # few bits, so a product wi
 _LN2_LOW = 1.9082149292705877e-10
 _ROUNDER = 1.5 * 2**52 + 1023  # adding it leaves the biased exponent in the low bits
 _FLOOR = -700.0
+_LOG_ROOT_TWO_PI = math.log(2 * math.pi) / 2
 _TAYLOR = tuple(1 / math.factorial(order) for order in range(14))
 
 
-@intrinsic
-def _low_bits_as_exponent(_typing: Any, value: Any) -> Any:
+def _shift_into_exponent(_typing: Any, value: Any) -> Any:
     def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
         integer = context.get_value_type(types.int64)
         shifted = builder.shl(builder.bitcast(arguments[0], integer), integer(52))
         return builder.bitcast(shifted, arguments[0].type)
 
     return types.float64(types.float64), generate
+
+
+_low_bits_as_exponent: Any = intrinsic(_shift_into_exponent)
 
 
 @scalar
@@ -63,11 +66,17 @@ def add_exp(peak: float, total: float, term: float) -> tuple[float, float]:
 
 
 @scalar
-def digamma(x: float) -> float:
-    shift = 0.0
+def log_gamma_and_digamma(x: float) -> tuple[float, float]:
+    """Both from one logarithm, by Stirling's series at an argument raised to 12 or more."""
+    product, product_slope = 1.0, 0.0
     while x < 12:
-        shift -= 1 / x
+        product, product_slope = product * x, product_slope * x + product
         x += 1
-    s = 1 / (x * x)
-    series = s * (1 / 12 - s * (1 / 120 - s * (1 / 252 - s * (1 / 240 - s * (1 / 132 - s * 691 / 32760)))))
-    return shift + math.log(x) - 0.5 / x - series
+    logarithm, r = math.log(x), 1 / x
+    s = r * r
+    tail = r * (1 / 12 - s * (1 / 360 - s * (1 / 1260 - s * (1 / 1680 - s * (1 / 1188)))))
+    tail_slope = s * (1 / 12 - s * (1 / 120 - s * (1 / 252 - s * (1 / 240 - s * (1 / 132)))))
+    value, slope = (x - 0.5) * logarithm - x + _LOG_ROOT_TWO_PI + tail, logarithm - r / 2 - tail_slope
+    if product_slope == 0:
+        return value, slope
+    return value - math.log(product), slope - product_slope / product

@@ -63,7 +63,9 @@ def mixture_bayes_error(
     """
     values, size = check.positive_array("concentrations", concentrations, 1), checked_truth(truth).n_features
     priors = [checked_prior(value, mean_precision_prior, mean_prior, size) for value in values]
-    trial = _Trial(truth, priors, check.whole("n_components", n_components), check.whole("n_samples", n_samples), n_draws)
+    trial = _Trial(
+        truth, priors, check.whole("n_components", n_components), check.whole("n_samples", n_samples), n_draws
+    )
     results = replicate(trial, n_datasets, seed=seed, n_jobs=n_jobs, label="Bayes mixture")
     tables.warn_about(results[..., -1], "runs did not mix")
     return (tables.averaged if aggregate else tables.per_dataset)(results, {"concentration": values}, _QUANTITIES)

@@ -167,7 +167,9 @@ def phase_transition(
         raise ValueError(f"n_folds must be at most n_samples = {n}")
     stopping = Stopping(check.non_negative("tol", tol), check.whole("max_iter", max_iter), bool(extrapolate))
     predictive = check.one_of("estimate", estimate, ("plug_in", "predictive")) == "predictive"
-    trial = _Trial(truth, values, k, n, prior, start, check.whole("n_starts", n_starts), stopping, predictive, n_folds or 0)
+    trial = _Trial(
+        truth, values, k, n, prior, start, check.whole("n_starts", n_starts), stopping, predictive, n_folds or 0
+    )
     results = replicate(trial, n_datasets, seed=seed, n_jobs=n_jobs, label="phase transition")
     tables.warn_about(results[..., _QUANTITIES.index("unconverged")], "fits did not converge")
     tabulate = tables.averaged if aggregate else tables.per_dataset

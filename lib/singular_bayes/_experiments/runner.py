@@ -65,8 +65,21 @@ def replicate(task: Task, n_datasets: int, *, seed: int = 0, n_jobs: int | None 
     total, seed = check.whole("n_datasets", n_datasets), check.whole("seed", seed, 0)
     length = -(-total // _N_CHUNKS)
     chunks = [range(start, min(start + length, total)) for start in range(0, total, length)]
-    folder = settings.cache and settings.cache / cache.fingerprint((task, seed))
-    paths = {chunk: folder / f"{chunk.start}-{chunk.stop}" for chunk in chunks} if folder else {}
+    if settings.cache is None:
+        return _gather(task, seed, chunks, {}, n_jobs, label)
+    from filelock import FileLock
+
+    folder = settings.cache / cache.fingerprint((task, seed))
+    # A second chapter or build that wants the same experiment waits, and then finds it done.
+    with FileLock(folder.with_suffix(".lock")):
+        paths = {chunk: folder / f"{chunk.start}-{chunk.stop}" for chunk in chunks}
+        return _gather(task, seed, chunks, paths, n_jobs, label)
+
+
+def _gather(
+    task: Task, seed: int, chunks: list[range], paths: dict[range, Path], n_jobs: int | None, label: str
+) -> Array:
+    total = chunks[-1].stop
     done = {chunk: values for chunk, path in paths.items() if (values := cache.load(path)) is not None}
     missing = [chunk for chunk in chunks if chunk not in done]
     if missing:

@@ -96,7 +96,9 @@ def draw(
     states, statistics, log_likelihood = (np.array(part)[:, -length:] for part in zip(*chains, strict=True))
     log_likelihood -= ((target.columns**2).sum() + X.size * np.log(2 * np.pi)) / 2
     weights, means, counts = states[..., 0], states[..., 1:], statistics[..., 0]
-    label_means = (statistics[..., 1:] + prior.mean_precision * target.mean) / (counts + prior.mean_precision)[..., None]
+    label_means = (statistics[..., 1:] + prior.mean_precision * target.mean) / (counts + prior.mean_precision)[
+        ..., None
+    ]
     diagnostics = diagnose_mixture(weights, means, log_likelihood)
     return MixturePosterior(weights, means + centre, counts, log_likelihood, diagnostics, label_means + centre, prior)
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from singular_bayes._checks import Array
 
 WALK, DIFFERENCE, STRETCH, MIRROR = range(4)
-_SHARES = (0.4, 0.25, 0.3, 0.05)
+_SHARES = (0.3, 0.15, 0.5, 0.05)
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,9 @@ class Moves:
                 first, second = self.cloud[rng.integers(len(self.cloud), size=(2, len(rows)))]
                 shift[rows] = np.minimum(1.5 * scale, 1) * (first - second)
             elif kind == STRETCH:  # with opposite signs, follows a ridge ab = constant
-                signs = rng.choice([-1.0, 1.0], shape) * _subset(shape, 2, rng)
+                chosen = _subset(shape, 2, rng)
+                alternating = 1 - 2 * (chosen.cumsum(axis=1) % 2)
+                signs = chosen * alternating * rng.choice([-1.0, 1.0], shape, p=[0.1, 0.9])
                 factor[rows] = np.exp(signs * 1.5 * scale * rng.standard_normal((len(rows), 1)))
             else:
                 factor[rows] = np.where(_subset(shape, 2, rng), -1.0, 1.0)

@@ -186,4 +186,4 @@ def observations(
     if shape != outputs.shape:
         raise ValueError(f"y has shape {outputs.shape}, but the model's function predicts the shape {shape}")
     power = check.positive("inverse_temperature", inverse_temperature)
-    return Observations(*(np.array(part, order="C") for part in (inputs, outputs, weights)), power)
+    return Observations(inputs.copy(), outputs.copy(), weights.copy(), power)

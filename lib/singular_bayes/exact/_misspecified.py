@@ -29,13 +29,13 @@ def misspecified_free_energy(
     z, weights = gauss_hermite(120)
     s = np.exp(np.arange(-45 - np.log(n), 4, _STEP))
 
-    def tilted(mean: float, std: float) -> tuple[Array, Array, Array, float]:
+    def tilted(mean: float, std: float) -> tuple[Array, Array, Array, Array]:
         """log E exp(-s x^2); the mean and mean square of x g(x) under that tilt; and E g^2 without it."""
         shrink = 1 / (1 + 2 * s * std**2)
         x = (mean * shrink + std * np.sqrt(shrink) * z).ravel()
         product = (x * truth(x)).reshape(len(z), len(s))
         log_transform = -np.log1p(2 * s * std**2) / 2 - s * mean**2 * shrink
-        return log_transform, weights @ product, weights @ product**2, weights @ truth(mean + std * z[:, 0]) ** 2
+        return (log_transform, weights @ product, weights @ product**2, weights @ truth(mean + std * z[:, 0]) ** 2)
 
     log0, first0, second0, square0 = tilted(0, 1)
     log1, first1, second1, square1 = tilted(*check.normal("last_input", last_input))

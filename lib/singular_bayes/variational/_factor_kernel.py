@@ -9,8 +9,8 @@ import math
 from typing import NamedTuple
 
 from singular_bayes._checks import Array
-from singular_bayes._compiled import helper
-from singular_bayes._compiled.special import digamma
+from singular_bayes._compiled import helper, inlined
+from singular_bayes._compiled.special import log_gamma_and_digamma
 
 
 class Hyperparameters(NamedTuple):
@@ -65,9 +65,8 @@ def _learned_covariance(statistics: Array, prior: Hyperparameters, logit: Array,
     divergence = (prior.degrees_of_freedom * log_determinant - freedom * size) / 2
     p = 1 + size
     for a in range(size):
-        half = (freedom - a) / 2
-        expected_log = digamma(half)
-        divergence += count / 2 * expected_log - math.lgamma(half)
+        log_gamma, expected_log = log_gamma_and_digamma((freedom - a) / 2)
+        divergence += count / 2 * expected_log - log_gamma
         logit[1 + a] = 0.0
         for b in range(size):
             expected = freedom * inverse[a, b]
@@ -81,15 +80,15 @@ def _learned_covariance(statistics: Array, prior: Hyperparameters, logit: Array,
     return divergence
 
 
-@helper
+@inlined
 def set_logits(statistics: Array, prior: Hyperparameters, logits: Array, work: Array) -> float:
     """Fill `logits` (K, P). Returns KL(r || prior) less the terms that no update changes."""
     size, divergence = len(prior.mean), 0.0
     for k in range(len(statistics)):
         count = statistics[k, 0]
         share, precision = count + prior.concentration, count + prior.mean_precision
-        log_weight = digamma(share)
-        divergence += count * log_weight - math.lgamma(share)
+        log_gamma, log_weight = log_gamma_and_digamma(share)
+        divergence += count * log_weight - log_gamma
         divergence += size / 2 * (math.log(precision) + prior.mean_precision / precision)
         logits[k, 0] = log_weight - size / (2 * precision)
         for m in range(size):

@@ -2,9 +2,11 @@
 
 import math
 
+import numpy as np
+
 from singular_bayes._checks import Array
-from singular_bayes._compiled import helper, kernel
-from singular_bayes._compiled.softmax import workspace
+from singular_bayes._compiled import helper, inlined, kernel
+from singular_bayes._compiled.softmax import Workspace, workspace
 from singular_bayes.variational._factor_kernel import Hyperparameters
 from singular_bayes.variational._step_kernel import step
 
@@ -13,7 +15,7 @@ _TRUST = 0.1  # the most that a jump may change a count, as a share of it
 _ROUNDING = 4e-16
 
 
-@helper
+@inlined
 def _movement(old: Array, new: Array) -> float:
     largest = 0.0
     for k in range(old.shape[0]):
@@ -45,6 +47,45 @@ def _extrapolate(first: Array, second: Array, third: Array, limit: float, jump: 
     return reach
 
 
+@helper
+def _iterate(
+    columns: Array,
+    prior: Hyperparameters,
+    threshold: float,
+    max_steps: int,
+    extrapolate: bool,
+    trace: Array,
+    states: Array,
+    work: Workspace,
+) -> tuple[int, float, int, bool, int]:
+    previous, current, following, jump, spare = 1, 0, 2, 3, 4  # rows of `states`
+    energy = step(columns, prior, states[current], states[following], work)
+    steps, since_jump, recorded, limit, converged = 1, 0, 0, math.inf, False
+    while True:
+        if recorded < len(trace):
+            trace[recorded] = energy
+            recorded += 1
+        if converged or steps >= max_steps or math.isnan(energy):
+            return current, energy, steps, converged, recorded
+        # The small step is still taken: a count of 1e-8 is far from zero beside a mean precision of 1e-6.
+        converged = _movement(states[current], states[following]) < threshold
+        if extrapolate and not converged and _PLAIN_STEPS <= steps < max_steps - 1 and since_jump >= 2:
+            since_jump = 0
+            reach = _extrapolate(states[previous], states[current], states[following], limit, states[jump])
+            if reach > 1:
+                trial = step(columns, prior, states[jump], states[spare], work)
+                steps += 1
+                if trial <= energy + _ROUNDING * (abs(energy) + columns.shape[1]):
+                    current, jump, following, spare, energy = jump, current, spare, following, trial
+                    limit *= 2
+                    continue
+                limit = max(reach / 4, 2.0)
+        previous, current, following = current, following, previous
+        energy = step(columns, prior, states[current], states[following], work)
+        steps += 1
+        since_jump += 1
+
+
 @kernel
 def converge(
     columns: Array,
@@ -60,30 +101,11 @@ def converge(
     Returns the statistics, their free energy less its constant, the steps taken (rejected jumps
     included), whether it converged, and how many accepted iterates' energies went into `trace`.
     """
-    work = workspace(columns, start.shape[0], start.shape[1])
-    previous, current, following, jump, spare = start.copy(), start.copy(), start.copy(), start.copy(), start.copy()
-    energy = step(columns, prior, current, following, work)
-    steps, since_jump, recorded, limit, converged = 1, 0, 0, math.inf, False
-    while True:
-        if recorded < len(trace):
-            trace[recorded] = energy
-            recorded += 1
-        if converged or steps >= max_steps or math.isnan(energy):
-            return current, energy, steps, converged, recorded
-        # The small step is still taken: a count of 1e-8 is far from zero beside a mean precision of 1e-6.
-        converged = _movement(current, following) < threshold
-        if extrapolate and not converged and _PLAIN_STEPS <= steps < max_steps - 1 and since_jump >= 2:
-            since_jump = 0
-            reach = _extrapolate(previous, current, following, limit, jump)
-            if reach > 1:
-                trial = step(columns, prior, jump, spare, work)
-                steps += 1
-                if trial <= energy + _ROUNDING * (abs(energy) + columns.shape[1]):
-                    current, jump, following, spare, energy = jump, current, spare, following, trial
-                    limit *= 2
-                    continue
-                limit = max(reach / 4, 2.0)
-        previous, current, following = current, following, previous
-        energy = step(columns, prior, current, following, work)
-        steps += 1
-        since_jump += 1
+    work, states = workspace(columns, start.shape[0], start.shape[1]), np.empty((5, *start.shape))
+    for k in range(start.shape[0]):
+        for p in range(start.shape[1]):
+            states[0, k, p] = start[k, p]
+    last, energy, steps, converged, recorded = _iterate(
+        columns, prior, threshold, max_steps, extrapolate, trace, states, work
+    )
+    return states[last], energy, steps, converged, recorded

@@ -1,12 +1,12 @@
 """One variational step: a single pass over the data."""
 
 from singular_bayes._checks import Array
-from singular_bayes._compiled import helper
+from singular_bayes._compiled import helper, inlined
 from singular_bayes._compiled.softmax import BLOCK, Workspace, share_block
 from singular_bayes.variational._factor_kernel import Hyperparameters, set_logits
 
 
-@helper
+@inlined
 def _accumulate(share: Array, features: Array, length: int, statistics: Array) -> None:
     last = len(statistics) - 1
     for p in range(1, last + 1, 2):

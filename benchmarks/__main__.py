@@ -1,0 +1,60 @@
+"""Run every comparison and print a Markdown report. With --record, also replace the book's copy."""
+
+import argparse
+import datetime
+import platform
+import re
+import warnings
+from importlib.metadata import version
+from itertools import chain
+from pathlib import Path
+
+import psutil
+
+import singular_bayes as sb
+from benchmarks import mcmc, scaling, variational
+from benchmarks.measuring import Row
+
+_RECORD = Path(__file__).parents[1] / "chapters/appendix/benchmarks.txt"
+
+
+def _line(row: Row) -> str:
+    target = "" if row.target is None else f"{row.target:g}×, {'met' if row.ratio >= row.target else '**missed**'}"
+    return f"| {row.work} | {row.baseline} | {row.ours} | {row.theirs} | {row.ratio:.3g}× | {target} |"
+
+
+def _machine() -> str:
+    info = Path("/proc/cpuinfo")
+    name = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
+    packages = ", ".join(f"{each} {version(each)}" for each in ("numpy", "numba", "scikit-learn", "emcee", "numpyro"))
+    processor = f"{name[1] if name else platform.processor()} ({platform.machine()}, {psutil.cpu_count()} cores)"
+    return f"Measured on {datetime.date.today()}: {processor}, Python {platform.python_version()}, {packages}."
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--record", action="store_true", help="write the report to the performance page")
+    record, lines = parser.parse_args().record, []
+
+    def report(text: str) -> None:
+        print(text, flush=True)
+        lines.append(text)
+
+    notes: list[str] = []
+    report(f"{_machine()}\n\n| Work | Baseline | Ours | Theirs | Ratio | Target |\n|---|---|---:|---:|---:|---|")
+    report(_line(scaling.two_workers()))
+    if hasattr(psutil.Process, "cpu_affinity"):
+        psutil.Process().cpu_affinity(psutil.Process().cpu_affinity()[:1])
+    sb.sample_posterior("abx", [0, 1], [0, 1])  # loads the compiled kernels
+    sb.sample_posterior(sb.RegressionModel(lambda x, w: w * x, 1), [0, 1], [0, 1])
+    for row in chain(variational.rows(), mcmc.rows(notes)):
+        report(_line(row))
+    with warnings.catch_warnings(action="ignore", category=sb.InferenceWarning):  # fits are cut short on purpose
+        report("\n" + "\n".join(scaling.growth()))
+    report("\n" + "\n".join(f"- {note}" for note in [*notes, scaling.machine_limit(), scaling.compile_times()]))
+    if record:
+        _RECORD.write_text("\n".join(lines) + "\n", encoding="utf-8")
+
+
+if __name__ == "__main__":
+    main()

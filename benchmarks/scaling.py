@@ -1,0 +1,85 @@
+"""The library beside itself and beside the machine."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import numba
+import numpy as np
+
+import singular_bayes as sb
+from benchmarks.measuring import Row, duration, faster, peak_megabytes, require, timed
+from benchmarks.variational import FIGURE_GRID, paper_problem
+from singular_bayes._checks import Array
+from singular_bayes._compiled.special import exp_negative
+from singular_bayes.variational._problem import Stopping
+
+_TRUTH = sb.Mixture([1], [[0, 0]])
+_FIRST_CALLS = """
+import time, numpy as np, singular_bayes as sb
+x, y = np.random.default_rng(0).normal(size=(2, 200))
+sb.VariationalMixture, sb.sample_posterior
+for work in (lambda: sb.VariationalMixture(2).fit(x[:, None]), lambda: sb.sample_posterior("abx", x, y)):
+    start = time.process_time(); work(); print(time.process_time() - start)
+"""
+
+
+def two_workers() -> Row:
+    def sweep(n_jobs: int, n_datasets: int = 3000) -> Any:
+        return sb.phase_transition(_TRUTH, FIGURE_GRID, n_datasets=n_datasets, n_jobs=n_jobs)
+
+    sweep(2, 64)  # starts the workers, which later sweeps reuse
+    (one, serial), (two, parallel) = (timed(partial(sweep, n), 2, time.perf_counter) for n in (1, 2))
+    require(serial.equals(parallel), "the tables of one and two workers")
+    return faster("A sweep on 2 workers", "1 worker", two, one, 1.7)
+
+
+def growth() -> Iterator[str]:
+    """Lines of a table: the factors by which time and memory grow at ten times the job."""
+    rng = np.random.default_rng(0)
+    X, (x, y) = rng.normal(size=(10**6, 2)), rng.normal(size=(2, 50_000))
+    steps = sb.VariationalMixture(3, covariance_type="identity", tol=0, max_iter=50, random_state=0)
+    jobs: dict[str, Callable[[int], Any]] = {
+        "50 variational steps, n from 10⁵": lambda k: steps.fit(X[: k * 10**5]),
+        "A sweep, data sets from 100": lambda k: sb.phase_transition(_TRUTH, FIGURE_GRID, n_datasets=k * 100),
+        "`a_tanh_bx` sampled, n from 5,000": lambda k: sb.sample_posterior("a_tanh_bx", x[: k * 5000], y[: k * 5000]),
+        "Table 1's error, draws from 10,000": lambda k: sb.covariate_shift(
+            "abx", [(0, 1)], n_datasets=3, n_test=1000, n_draws=k * 10_000
+        ),
+    }
+    yield "| Ten times the job | Time grows by | Memory grows by |\n|---|---:|---:|"
+    for name, job in jobs.items():
+        small, large = ((timed(partial(job, k), 3)[0], peak_megabytes(partial(job, k))) for k in (1, 10))
+        yield f"| {name} | {large[0] / small[0]:.1f} | {large[1] / small[1]:.1f} |"
+
+
+@numba.njit(error_model="numpy")
+def _bare_logistic(values: Array, out: Array, repeats: int) -> None:
+    for _ in range(repeats):
+        for i in range(len(values)):
+            out[i] = 1 / (1 + exp_negative(values[i]))
+
+
+def machine_limit() -> str:
+    problem, start = paper_problem()
+    step = timed(lambda: problem.solve([start], 1.5, Stopping(0.0, 10**5, False)), 5)[0] / 10**5
+    floor = timed(lambda: _bare_logistic(np.linspace(-5, 0, 200), np.empty(200), 10**5), 6)[0] / 10**5
+    return (
+        f"A step at paper A's size takes {duration(step)}. Its 200 exponentials and divisions alone, vectorised "
+        f"and in cache, take {duration(floor)}: the step is {step / floor:.1f} times that floor."
+    )
+
+
+def compile_times() -> str:
+    with tempfile.TemporaryDirectory() as folder:
+        run = partial(subprocess.check_output, env=os.environ | {"NUMBA_CACHE_DIR": folder}, text=True)
+        cold, warm = ([float(line) for line in run([sys.executable, "-c", _FIRST_CALLS]).split()] for _ in range(2))
+    return (
+        f"Compiling is left out above. The first fit after installing takes {cold[0]:.1f} s and the first sample "
+        f"{cold[1]:.1f} s; in later processes they take {warm[0]:.2f} s and {warm[1]:.2f} s."
+    )

@@ -1,0 +1,123 @@
+"""From executed notebooks to the folder that Jupyter Book renders."""
+
+import base64
+import copy
+import json
+import shutil
+from collections.abc import Mapping
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import nbformat
+import yaml
+from nbformat import NotebookNode
+
+from singular_bayes._book import sources
+from singular_bayes._book.execution import Executed
+from singular_bayes._book.records import filled, record_of, records
+from singular_bayes._book.sources import BookError
+from singular_bayes._book.summaries import claims
+
+_BOKEH = ("bokeh.min.js", "bokeh-widgets.min.js")
+_PREVIEW = "Preview: computed from few data sets, so numbers are noisy and verdicts may not match the text."
+
+
+def _write(path: Path, content: str | bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content.encode() if isinstance(content, str) else content)
+
+
+class _Page:
+    """Turns one chapter's records into MyST."""
+
+    def __init__(self, name: str, stage: Path, pdf: bool, profile: str) -> None:
+        self.name, self.stage, self.pdf, self.to_root = name, stage, pdf, "../" * name.count("/")
+        self.command = f"`singular-bayes run {name}{'' if profile == 'paper' else ' --profile ' + profile}`"
+
+    def link(self, text: str, target: str) -> str:
+        return f"`{target}`" if self.pdf else f'<a href="{self.to_root}{target}" download>{text}</a>'
+
+    def caption(self, record: dict[str, Any]) -> str:
+        data = self.link("Data (CSV)", f"results/{record['name']}.csv")
+        return f"{' '.join(record['caption'].split())} {data}; regenerate with {self.command}."
+
+    def myst(self, record: dict[str, Any], data: Mapping[str, str]) -> str:
+        match record["kind"]:
+            case "figure":
+                image = f"figures/{record['name']}.png"
+                _write(self.stage / image, base64.b64decode(data["image/png"]))
+                options = f":name: fig-{record['name']}\n:alt: {json.dumps(record['alt'])}\n:width: 100%"
+                return f":::{{figure}} /{image}\n{options}\n\n{self.caption(record)}\n:::"
+            case "table":
+                return f":::{{table}} {self.caption(record)}\n:name: tab-{record['name']}\n\n{record['body']}\n:::"
+            case "claim":
+                kind = "tip" if record["verdict"] == "reproduced" else "caution"
+                head = f"(claim-{record['id'].lower()})=\n:::{{admonition}} Claim {record['id']}: {record['verdict']}"
+                return f"{head}\n:class: {kind}\n\n**{record['claim']}**\n\n{record['evidence']}\n:::"
+            case "finding":
+                head = f"(finding-{record['id'].lower()})=\n:::{{admonition}} {record['question']}"
+                return f"{head}\n:class: tip\n\n{record['answer']}\n:::"
+            case "explorer":
+                scripts = "".join(f'<script src="{self.to_root}assets/{script}"></script>' for script in _BOKEH)
+                return f"````{{raw}} html\n{scripts}{record['html']}\n````"
+            case "markdown":
+                return data["text/markdown"]
+        return ""
+
+    def notebook(self, executed: NotebookNode, values: Mapping[str, Any]) -> NotebookNode:
+        notebook, cells = copy.deepcopy(executed), []
+        for cell in notebook.cells:
+            cells.append(cell)
+            if cell.cell_type == "markdown":
+                cell.source = filled(cell.source, values, self.name)
+                continue
+            texts = [self.myst(record, output.data) for output in cell.outputs if (record := record_of(output))]
+            cell.outputs = [output for output in cell.outputs if not record_of(output)]
+            if "solution" in cell.metadata.tags:
+                cell.metadata.tags.append("hide-cell")
+                cell.metadata.mystnb = {
+                    "code_prompt_show": "Show the solution",
+                    "code_prompt_hide": "Hide the solution",
+                }
+            if self.pdf and "hide-input" in cell.metadata.tags:
+                cell.metadata.tags = ["remove-input"]
+            cells.append(nbformat.v4.new_markdown_cell("\n\n".join(texts)))
+        if not self.pdf:
+            download = self.link("Download this page as a notebook", f"_sources/{self.name}.ipynb")
+            cells.append(nbformat.v4.new_markdown_cell(f"{download}, or rerun it with {self.command}."))
+        notebook.cells = [cell for cell in cells if cell.source]
+        return notebook
+
+
+def _write_results(runs: list[Executed], folder: Path) -> None:
+    for chapter, record in records(runs, "figure", "table"):
+        path = folder / f"{record['name']}.csv"
+        if path.exists():
+            raise BookError(f"{chapter}: the name {record['name']!r} is already taken by a figure or table")
+        _write(path, record["csv"])
+    _write(folder / "claims.json", json.dumps(claims(runs), indent=2))
+
+
+def stage(root: Path, runs: list[Executed], values: Mapping[str, Any], folder: Path, profile: str, pdf: bool) -> None:
+    shutil.copytree(root / "chapters", folder / "chapters", ignore=shutil.ignore_patterns("*.md", "*.ipynb", ".*"))
+    shutil.copy(root / "_toc.yml", folder)
+    executed = {run.chapter.name: run.notebook for run in runs}
+    for chapter in sources.chapters(root):
+        if chapter.name in executed:
+            notebook = _Page(chapter.name, folder, pdf, profile).notebook(executed[chapter.name], values)
+            _write(folder / f"{chapter.name}.ipynb", nbformat.writes(notebook))
+        else:
+            _write(folder / f"{chapter.name}.md", filled(chapter.text(), values, chapter.name))
+
+    # Whatever is under extra/ is copied to the site's top, so that no page needs the network.
+    _write_results(runs, folder / "extra/results")
+    scripts = [files("sphinx-mathjax-offline") / "static/mathjax/tex-svg-full.js"]
+    for script in scripts + [files("bokeh") / "server/static/js" / name for name in _BOKEH]:
+        _write(folder / "extra/assets" / script.name, script.read_bytes())
+
+    config = yaml.safe_load((root / "_config.yml").read_text(encoding="utf-8"))
+    if profile != "paper":
+        config["html"]["announcement"] = _PREVIEW
+        config["sphinx"]["config"]["today"] = _PREVIEW
+    _write(folder / "_config.yml", yaml.safe_dump(config))

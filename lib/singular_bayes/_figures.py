@@ -1,0 +1,81 @@
+"""The plot style, and plots used more than once."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from cycler import cycler
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from numpy.typing import ArrayLike
+
+# Okabe and Ito's colours, and a dash pattern for each so that colour is never the only cue.
+COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"]
+_DASHES = ["-", "--", "-.", ":", (0, (6, 1)), (0, (3, 1, 1, 1, 1, 1)), (0, (1, 2))]
+_MARKERS = "os^DvPX"
+_MOST_PANELS = 4
+STYLE: dict[Any, Any] = {
+    "axes.prop_cycle": cycler(color=COLOURS) + cycler(linestyle=_DASHES),
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.titlesize": "medium",
+    "figure.facecolor": "white",  # an opaque card reads the same on light and dark pages
+    "font.size": 9.5,
+    "image.cmap": "cividis",
+    "legend.fontsize": "small",
+    "legend.frameon": False,
+    "legend.handlelength": 2.6,
+    "lines.markersize": 3.5,
+    "savefig.dpi": 160,
+}
+
+
+def subplots(rows: int = 1, columns: int = 1, *, height: float = 3.1, **options: Any) -> tuple[Figure, Any]:
+    """A figure as wide as the page, `height` inches tall, and its axes. Options go to `Figure.subplots`."""
+    figure = Figure(figsize=(7.6, height), layout="constrained")
+    return figure, figure.subplots(rows, columns, **options)
+
+
+def band(axes: Axes, x: ArrayLike, value: ArrayLike, standard_error: ArrayLike, **style: Any) -> None:
+    """A curve, shaded two standard errors to either side."""
+    middle, width = np.asarray(value, dtype=float), 2 * np.asarray(standard_error, dtype=float)
+    (line,) = axes.plot(np.asarray(x), middle, **style)
+    axes.fill_between(np.asarray(x), middle - width, middle + width, color=line.get_color(), alpha=0.2, linewidth=0)
+
+
+def guide(axes: Axes, *, x: float | None = None, y: float | None = None) -> None:
+    """A thin grey reference line, vertical at `x` or horizontal at `y`."""
+    for position, draw in ((x, axes.axvline), (y, axes.axhline)):
+        if position is not None:
+            draw(position, color="0.55", linewidth=0.8, linestyle="-", zorder=0)
+
+
+def plot_fit(fit: Any, data: pd.DataFrame) -> Figure:
+    """A fitted `VariationalMixture` over its data: densities, and pairs of the first four columns."""
+    labels, values, shown = fit.predict(data), data.to_numpy(), min(data.shape[1], _MOST_PANELS)
+    order = [k for k in np.argsort(-fit.weights_) if fit.occupied_[k]]
+    figure, grid = subplots(shown, shown, height=max(3.4, 1.8 * shown), squeeze=False, sharex="col")
+    circle = np.exp(1j * np.linspace(0, 2 * np.pi, 100))
+    for (row, column), axes in np.ndenumerate(grid):
+        if column > row:
+            axes.remove()
+            continue
+        if row == column:
+            axes.hist(values[:, row], bins=30, density=True, color="0.82")
+        for rank, k in enumerate(order):
+            style = {"color": COLOURS[rank % 7], "linestyle": _DASHES[rank % 7]}
+            mean, covariance = (fit.means_[k, [column, row]], fit.covariances_[k][np.ix_([column, row], [column, row])])
+            if row == column:
+                z, std = np.linspace(-3.5, 3.5, 200), np.sqrt(covariance[0, 0])
+                density = fit.weights_[k] * np.exp(-(z**2) / 2) / (std * np.sqrt(2 * np.pi))
+                axes.plot(mean[0] + std * z, density, label=f"component {rank + 1}", **style)
+            else:
+                points = values[labels == k][:, [column, row]].T
+                axes.scatter(*points, s=6, color=style["color"], marker=_MARKERS[rank % 7], alpha=0.6, linewidths=0)
+                axes.plot(*(mean[:, None] + 2 * np.linalg.cholesky(covariance) @ [circle.real, circle.imag]), **style)
+        if row == shown - 1:
+            axes.set_xlabel(str(data.columns[column]), parse_math=False)
+        if column == 0:
+            axes.set_ylabel(str(data.columns[row]) if row else "density", parse_math=False)
+    figure.legend(*grid[0, 0].get_legend_handles_labels(), loc="upper right")
+    return figure

@@ -1,0 +1,1 @@
+"""`singular-bayes fit`: from a CSV file to a report."""

@@ -1,0 +1,72 @@
+"""Sliders over precomputed frames, in Bokeh, needing no server."""
+
+import json
+from collections.abc import Callable, Mapping, Sequence
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from singular_bayes.page._outputs import emit
+
+_SHOW_FRAME = """
+let index = 0;
+for (const slider of sliders) {
+  index = index * slider.categories.length + slider.categories.indexOf(slider.value);
+}
+const [text, ...tables] = JSON.parse(frames[index]);
+readout.text = text;
+sources.forEach((source, j) => { source.data = tables[j]; });
+"""
+
+
+def explorer(
+    name: str,
+    sliders: Mapping[str, Sequence[Any]],
+    frame: Callable[..., tuple[str, Mapping[str, Mapping[str, Any]]]],
+    draw: Callable[..., Sequence[Any]],
+) -> None:
+    """Add an interactive figure to the site. Follow it with a still `figure`, for notebooks and the PDF.
+
+    Parameters
+    ----------
+    name : str
+    sliders : mapping from title to values
+        Each slider starts at its middle value.
+    frame : callable
+        Takes a value of each slider, and returns a line of text and named tables of numeric columns.
+    draw : callable
+        Takes each table by name as a Bokeh ColumnDataSource, and returns Bokeh figures.
+    """
+    from bokeh import embed, layouts, models
+    from bokeh.models.widgets.markups import Div
+    from bokeh.models.widgets.sliders import CategoricalSlider
+
+    def rounded(columns: Mapping[str, Any]) -> dict[str, list[float]]:
+        return {key: [float(f"{value:.4g}") for value in np.ravel(values)] for key, values in columns.items()}
+
+    frames = [
+        json.dumps([text, *map(rounded, tables.values())])
+        for text, tables in (frame(*at) for at in product(*sliders.values()))
+    ]
+    middle = {title: values[len(values) // 2] for title, values in sliders.items()}
+    text, tables = frame(*middle.values())
+    sources = {key: models.ColumnDataSource(rounded(columns)) for key, columns in tables.items()}
+    fill: dict[str, Any] = {"sizing_mode": "stretch_width"}
+    readout = Div(text=text, render_as_text=True, name="readout", **fill)
+    widgets = [
+        CategoricalSlider(title=title, categories=list(map(str, values)), value=str(middle[title]), **fill)
+        for title, values in sliders.items()
+    ]
+    arguments = {"sliders": widgets, "frames": frames, "sources": list(sources.values()), "readout": readout}
+    callback = models.CustomJS(args=arguments, code=_SHOW_FRAME)
+    for widget in widgets:
+        widget.js_on_change("value", callback)
+    panels = draw(**sources)
+    for panel in panels:
+        panel.update(toolbar_location=None, height=300, styles={"flex": "1 1 280px"}, **fill)
+        panel.toolbar.update(active_drag=None, active_scroll=None)
+    beside = layouts.row(*panels, styles={"flex-wrap": "wrap"}, **fill)
+    script, element = embed.components(layouts.column(*widgets, readout, beside, **fill))
+    html = f'<div class="explorer" id="explorer-{name}">{element}</div>{script}'
+    emit({"text/plain": "The site has an interactive version of the next figure."}, kind="explorer", html=html)

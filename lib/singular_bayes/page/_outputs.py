@@ -1,0 +1,148 @@
+"""Notebook outputs that also carry a record, from which the builder makes the page."""
+
+import base64
+import inspect
+import io
+import json
+import numbers
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from singular_bayes._claims import Claim
+from singular_bayes._estimates import Estimate
+
+RECORD_KEY = "singular_bayes"
+
+
+def emit(data: dict[str, str], **record: Any) -> None:
+    from IPython.display import publish_display_data
+
+    publish_display_data(data, metadata={RECORD_KEY: record})
+
+
+def as_text(value: object) -> str:
+    """Escaped so that Markdown shows it as it is."""
+    return re.sub(r"[\\`*_{}\[\]<>#|$&~!:]", r"\\\g<0>", " ".join(str(value).split()))
+
+
+def _checked_name(name: str) -> str:
+    if not re.fullmatch(r"[a-z0-9_]+", name):
+        raise ValueError(f"name becomes a file name, so it may hold only a-z, 0-9 and _, unlike {name!r}")
+    return name
+
+
+def figure(drawing: Figure, name: str, data: pd.DataFrame, *, caption: str, alt: str) -> None:
+    """Show a figure. In the book it is numbered as `fig-NAME`, and links to `data` as results/NAME.csv."""
+    image = io.BytesIO()
+    drawing.savefig(image, format="png")
+    output = {"image/png": base64.b64encode(image.getvalue()).decode(), "text/plain": alt}
+    emit(output, kind="figure", name=_checked_name(name), caption=caption, alt=alt, csv=data.to_csv(index=False))
+
+
+def table(
+    shown: pd.DataFrame,
+    name: str,
+    *,
+    caption: str,
+    formats: str | Mapping[str, str] = ".3g",
+    data: pd.DataFrame | None = None,
+    markdown: bool = False,
+) -> None:
+    """Show a table. In the book it is numbered as `tab-NAME`, and links to results/NAME.csv.
+
+    Parameters
+    ----------
+    shown : DataFrame
+        Cells may hold an `Estimate`. The index is left out.
+    name, caption : str
+    formats : str or mapping from column to str
+        For real numbers and estimates.
+    data : DataFrame, optional
+        For the CSV file, if that should differ from `shown`.
+    markdown : bool
+        Treat text in the table as Markdown with mathematics. By default it stays plain text.
+    """
+    text = str if markdown else as_text
+
+    def cell(value: Any, column: str) -> str:
+        if isinstance(value, bool | np.bool_):
+            return "yes" if value else "no"
+        if pd.isna(value):
+            return ""
+        spec = formats if isinstance(formats, str) else formats.get(column, ".3g")
+        return (
+            format(value, spec).replace(" ", "\N{NO-BREAK SPACE}")
+            if isinstance(value, float | Estimate)
+            else text(value)
+        )
+
+    rows = [[text(column) for column in shown], ["---"] * shown.shape[1]]
+    rows += [[cell(*pair) for pair in zip(row, shown, strict=True)] for row in shown.itertuples(index=False)]
+    body = "\n".join("| " + " | ".join(row) + " |" for row in rows)
+    csv = _split_estimates(shown if data is None else data).to_csv(index=False)
+    emit(
+        {"text/markdown": f"{body}\n\n{caption}"},
+        kind="table",
+        name=_checked_name(name),
+        caption=caption,
+        body=body,
+        csv=csv,
+    )
+
+
+def _split_estimates(frame: pd.DataFrame) -> pd.DataFrame:
+    columns = {}
+    for name, values in frame.items():
+        columns[name] = values.map(lambda cell: cell.value if isinstance(cell, Estimate) else cell)
+        if any(isinstance(cell, Estimate) for cell in values):
+            columns[f"{name}: standard error"] = values.map(lambda cell: getattr(cell, "standard_error", 0.0))
+    return pd.DataFrame(columns)
+
+
+def glue(**values: float | str | Estimate) -> None:
+    """Offer values to the prose of any page, which writes `{{ name }}` or `{{ name:.2f }}`."""
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, Estimate):
+            return [float(value.value), float(value.standard_error)]
+        if isinstance(value, str):
+            return as_text(value)
+        return int(value) if isinstance(value, numbers.Integral) else float(value)
+
+    summary = "\n".join(f"{name} = {value}" for name, value in values.items())
+    # As text, because a notebook's JSON cannot hold NaN or infinity.
+    emit(
+        {"text/plain": summary}, kind="glue", values={name: json.dumps(plain(value)) for name, value in values.items()}
+    )
+
+
+def source(*functions: Callable[..., Any]) -> None:
+    """Show functions as they stand in the library."""
+    code = "\n\n".join(inspect.getsource(function) for function in functions)
+    emit({"text/markdown": f"```python\n{code}```"}, kind="markdown")
+
+
+def claim(id: str, statement: str, *, verdict: str, described: str, evidence: str) -> None:
+    """Record a paper's claim with its computed `verdict`.
+
+    `described` is the verdict that the prose describes. The full build fails if the two differ.
+    """
+    record = Claim(id, statement, verdict, evidence, described)
+    emit({"text/markdown": f"**{id}: {verdict}.** {statement} {evidence}"}, kind="claim", **asdict(record))
+
+
+def finding(id: str, question: str, answer: str) -> None:
+    """Record the answer to a question of our own, for the front page."""
+    emit({"text/markdown": f"**{question}** {answer}"}, kind="finding", id=id, question=question, answer=answer)
+
+
+def expect(holds: bool, statement: str) -> None:
+    """Tie a statement in the prose to the data. The full build fails unless it `holds`; a notebook only says so."""
+    text = f"{'As' if holds else 'Not as'} the text says: {statement}"
+    emit({"text/plain": text}, kind="expectation", holds=bool(holds), statement=statement)

@@ -1,0 +1,41 @@
+"""A chapter's link to whatever runs it. A kernel inherits only the environment, so settings come that way."""
+
+import os
+import warnings
+from pathlib import Path
+from typing import Any
+
+import joblib
+import matplotlib
+
+from singular_bayes._checks import InferenceWarning
+from singular_bayes._experiments.runner import settings
+from singular_bayes._experiments.workers import connect, die_with
+from singular_bayes._figures import STYLE
+
+
+def _path(variable: str) -> Path | None:
+    return Path(os.environ[variable]) if os.environ.get(variable) else None
+
+
+def setup() -> None:
+    """Apply the plot style, and the workers and cache that the environment names.
+
+    SINGULAR_BAYES_JOBS is the number of workers (by default, all cores), SINGULAR_BAYES_SCHEDULER a Dask
+    scheduler to use instead, and SINGULAR_BAYES_CACHE a folder for finished chunks (by default, none).
+    """
+    matplotlib.rcParams.update(STYLE)
+    settings.cache, settings.progress = _path("SINGULAR_BAYES_CACHE"), _path("SINGULAR_BAYES_PROGRESS")
+    settings.always_show_progress = True
+    if address := os.environ.get("SINGULAR_BAYES_SCHEDULER"):
+        connect(address)
+        joblib.parallel_config(backend="dask", n_jobs=-1)
+    else:
+        jobs = int(os.environ.get("SINGULAR_BAYES_JOBS", -1))
+        joblib.parallel_config(backend="loky", n_jobs=jobs, initializer=die_with, initargs=(os.getpid(),))
+    usual = warnings.formatwarning
+
+    def without_path(message: Any, category: type[Warning], *place: Any) -> str:
+        return f"Warning: {message}\n" if category is InferenceWarning else usual(message, category, *place)
+
+    warnings.formatwarning = without_path  # type: ignore[assignment]

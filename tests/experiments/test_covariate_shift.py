@@ -1,0 +1,58 @@
+import tracemalloc
+
+import numpy as np
+import pytest
+from helpers import Z_LIMIT, as_plain_function, reference
+
+import singular_bayes as sb
+
+INPUTS = [(0, 1), (2, 0.5), (10, 2)]
+
+
+@pytest.mark.parametrize(
+    ("name", "plain"), [("ax", False), ("abx", False), ("a3x", False), ("a_tanh_bx", False), ("abx", True)]
+)
+def test_mcmc_matches_exact_predictives_on_the_same_points(name, plain):
+    design = {"n_datasets": 24, "n_test": 300, "aggregate": False}
+    sampled = sb.covariate_shift(as_plain_function(name) if plain else name, INPUTS, **design)
+    exact = sb.covariate_shift(name, INPUTS, method="quadrature", **design)
+    means = sb.covariate_shift(name, INPUTS, method="exact").error
+    for (_, gaps), mean in zip((sampled.error - exact.error).groupby(sampled.test_mean), means, strict=True):
+        gap = sb.Estimate.of(gaps)
+        assert abs(gap.z_score()) < Z_LIMIT
+        assert gap.standard_error < 0.03 * mean
+
+
+@pytest.mark.parametrize(("truth", "function"), [("zero", None), ("tanh", np.tanh)])
+def test_tanh_matches_the_independent_table(truth, function):
+    known = reference("covariate_shift").query("model == 'a_tanh_bx' and truth == @truth").reset_index()
+    ours = sb.covariate_shift(
+        "a_tanh_bx", known[["test_mean", "test_std"]], truth=function, n_datasets=1000, method="exact"
+    )
+    assert (np.abs(ours.error - known.error) < Z_LIMIT * np.hypot(ours.standard_error, known.standard_error)).all()
+
+
+def test_simulated_data_sets_match_the_formula():
+    simulated = sb.covariate_shift("a3x", INPUTS, n_datasets=800, method="quadrature")
+    exact = sb.covariate_shift("a3x", INPUTS, method="exact")
+    assert (np.abs(simulated.error - exact.error) < Z_LIMIT * simulated.standard_error).all()
+    assert (np.abs(simulated.ratio - exact.ratio) <= Z_LIMIT * simulated.ratio_standard_error).all()
+    assert list(exact.bound) == pytest.approx([exact.error[0], 28.78 * exact.error[0], np.inf], rel=1e-3)
+
+
+def test_weighted_least_squares_has_its_sandwich_variance():
+    # For large n the slope's variance is E[v^2 x^2] / (n E[v x^2]^2), v being the weight.
+    x = np.linspace(-8, 8, 4001)
+    density, weight = np.exp(-(x**2) / 2) / np.exp(-(x**2) / 2).sum(), np.exp(x**2 / 2 - 2 * (x - 1) ** 2)
+    variance = density @ (weight * x) ** 2 / (density @ (weight * x**2)) ** 2
+    ours = sb.covariate_shift("ax", [(1, 0.5)], weighting=1, n_samples=2000, n_datasets=2000, method="exact")
+    assert abs(ours.error[0] - 1.25 * variance / 4000) < Z_LIMIT * ours.standard_error[0]
+
+
+def test_memory_does_not_grow_with_draws_times_test_points():
+    sb.covariate_shift("abx", INPUTS, n_datasets=1)
+    tracemalloc.start()
+    sb.covariate_shift("abx", INPUTS, n_datasets=1, n_test=4000, n_draws=20_000)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 3 * 4000 * 20_000 * 8 / 100

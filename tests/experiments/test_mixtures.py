@@ -1,0 +1,77 @@
+import numpy as np
+import pytest
+from helpers import Z_LIMIT, paper_model, reference, two_components
+
+import singular_bayes as sb
+
+CURVES = reference("phase_transition").groupby(["first_weight", "distance"])
+# K. Watanabe and S. Watanabe, JMLR 7 (2006), Figure 1, for K = 2 to 5, with the plotted 95% half-widths.
+PUBLISHED = {
+    1: (([1.57, 2.37, 3.37, 4.15], 0.15), ([1.42, 1.68, 1.72, 1.77], 0.27)),
+    10: (([10.67, 11.58, 12.67, 13.51], 0.36), ([10.12, 10.15, 10.20, 10.28], 0.69)),
+}
+
+
+@pytest.mark.parametrize("setting", list(CURVES.groups))
+def test_figures_match_the_independent_curves(setting):
+    known = CURVES.get_group(setting)
+    fits = sb.phase_transition(two_components(*setting), known.concentration, n_datasets=2000, aggregate=False)
+    errors = 200 * fits.pivot(index="dataset", columns="concentration", values="error")
+    assert (
+        np.abs(errors.mean() - known.n_times_error.values)
+        < Z_LIMIT * np.hypot(errors.sem(), known.standard_error.values)
+    ).all()
+    paired, known_paired = errors.sub(errors[1.5], axis=0), known.n_times_error - known.n_times_error.iloc[3]
+    rounding = 0.001
+    limit = Z_LIMIT * np.hypot(paired.sem(), known.paired_standard_error.values) + rounding
+    assert (np.abs(paired.mean() - known_paired.values) < limit).all()
+
+
+@pytest.mark.parametrize("k", [2, 3, 4, 5])
+@pytest.mark.parametrize("size", PUBLISHED)
+def test_watanabe_and_watanabes_figure(size, k):
+    truth = sb.Mixture([0.5, 0.5], np.outer([-2, 2], np.ones(size)) / np.sqrt(size))
+    settings = {
+        "n_components": k,
+        "mean_precision_prior": 1,
+        "start": "truth",
+        "estimate": "predictive",
+        "aggregate": False,
+    }
+    small, large = (sb.phase_transition(truth, [1], n_samples=n, n_datasets=200, **settings) for n in (100, 1000))
+    slope = (large.normalised_free_energy - small.normalised_free_energy) / np.log(10)
+    for ours, (values, half_width) in zip((slope, 1000 * large.error), PUBLISHED[size], strict=True):
+        assert abs(ours.mean() - values[k - 2]) < Z_LIMIT * np.hypot(ours.sem(), half_width / 1.96)
+
+
+@pytest.mark.parametrize("size", [1, 2, 5])
+def test_the_integrated_error_matches_fresh_test_points(size):
+    truth = sb.Mixture([0.7, 0.3], np.outer([0, 1.2], np.ones(size)))
+
+    def sampled(rng):
+        fit, test = (paper_model(init_params="random", n_init=1).fit(truth.sample(60, rng)), truth.sample(20_000, rng))
+        return np.mean(truth.log_density(test) - fit.score_samples(test))
+
+    integrated = sb.phase_transition(truth, [1], n_samples=60, n_datasets=150, estimate="predictive", aggregate=False)
+    gap = sb.Estimate.of(integrated.error - sb.replicate(sampled, 150))
+    assert abs(gap.z_score()) < Z_LIMIT
+    assert gap.standard_error < 0.03 * integrated.error.mean()
+
+
+def test_one_component_has_its_known_errors():
+    truth, n = sb.Mixture([1], [[0, 0]]), 50
+    fits = sb.phase_transition(truth, [1], n_components=1, n_samples=n, n_folds=5, aggregate=False)
+    assert abs(sb.Estimate.of(fits.error).z_score(1 / n)) < Z_LIMIT
+    assert abs(sb.Estimate.of(fits.training_error).z_score(-1 / n)) < Z_LIMIT
+    assert abs(sb.Estimate.of(fits.cross_validation).z_score(np.log(2 * np.pi) + 1 + 1 / 40)) < Z_LIMIT
+    bayes = sb.mixture_bayes_error(truth, [1], n_components=1, n_samples=n, n_datasets=5, aggregate=False)
+    exact = sb.phase_transition(
+        truth, [1], n_components=1, n_samples=n, n_datasets=5, estimate="predictive", aggregate=False
+    )
+    np.testing.assert_allclose(bayes.error, exact.error)
+
+
+def test_unconverged_fits_are_counted_not_dropped():
+    with pytest.warns(sb.InferenceWarning, match="20 of 20 fits did not converge"):
+        table = sb.phase_transition(two_components(0.5, 0), [1.5], n_datasets=20, max_iter=5)
+    assert table.unconverged[0] == 1

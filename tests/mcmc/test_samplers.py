@@ -1,0 +1,173 @@
+"""One harness for every sampler: known means, within standard errors, from enough effective draws."""
+
+import warnings
+
+import numpy as np
+import pytest
+from helpers import X6, Z_LIMIT, as_plain_function
+
+import singular_bayes as sb
+from singular_bayes._mcmc import tempering
+
+x, noise = np.random.default_rng(0).normal(size=(2, 500))
+NAMES = ["ax", "abx", "a3x", "a_tanh_bx"]
+
+
+def assert_means(posterior, pairs):
+    for values, known in pairs:
+        assert abs(posterior.mean(values).z_score(known)) < Z_LIMIT
+    assert posterior.diagnostics.mixed
+
+
+def assert_matches_quadrature(posterior, exact):
+    functions = [
+        lambda w: w[..., 0] ** 2,
+        lambda w: w[..., -1] ** 2,
+        lambda w: w[..., 0] * w[..., -1],
+        lambda w: w[..., -1],
+    ]
+    pairs = [(f(posterior.draws), exact.mean(f)) for f in functions]
+    assert_means(posterior, [*pairs, (posterior.log_likelihood, exact.mean_log_likelihood)])
+
+
+def assert_calibrated(model, n_runs=100):
+    """Simulation-based calibration: a parameter from the prior ranks uniformly among its posterior's draws."""
+
+    def ranks(rng):
+        w = rng.normal(model.prior_mean, model.prior_std)
+        y = rng.normal(model.predict(x[:50], w)[0], model.noise_std)
+        posterior = sb.sample_posterior(model, x[:50], y, n_draws=400, seed=rng)
+        fit = posterior.log_likelihood < model.log_likelihood(x[:50], y, w).sum()
+        return [*(posterior.draws < w).mean(axis=(0, 1)), *(posterior.draws**2 < w**2).mean(axis=(0, 1)), fit.mean()]
+
+    with warnings.catch_warnings(action="ignore", category=sb.InferenceWarning):  # ranks need few draws
+        centred = sb.replicate(ranks, n_runs) - 0.5
+    assert np.abs(centred.mean(axis=0)).max() < Z_LIMIT * np.sqrt(1 / 12 / n_runs)
+    assert np.abs((centred**2).mean(axis=0) - 1 / 12).max() < Z_LIMIT * np.sqrt(1 / 180 / n_runs)
+
+
+@pytest.mark.parametrize("plain", [False, True], ids=["built in", "plain"])
+@pytest.mark.parametrize("slope", [0, 1], ids=["arms", "two modes"])
+@pytest.mark.parametrize("name", NAMES)
+def test_moments_match_quadrature(name, slope, plain):
+    y = noise + slope * np.tanh(x)
+    posterior = sb.sample_posterior(as_plain_function(name) if plain else name, x, y)
+    assert_matches_quadrature(posterior, sb.exact.regression_posterior(name, x, y))
+
+
+@pytest.mark.parametrize("plain", [False, True], ids=["built in", "plain"])
+@pytest.mark.parametrize("name", NAMES)
+def test_weights_tempering_noise_and_prior(name, plain):
+    settings = {"noise_std": 0.7, "prior_mean": 0.3, "prior_std": 1.5}
+    options = {"sample_weight": np.exp(x / 2), "inverse_temperature": 0.3}
+    model = sb.RegressionModel(name, **settings)
+    posterior = sb.sample_posterior(as_plain_function(name, **settings) if plain else model, x, noise, **options)
+    assert_matches_quadrature(posterior, sb.exact.regression_posterior(model, x, noise, **options))
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_sharp_posterior_far_from_the_prior(name):
+    model, y = (sb.RegressionModel(name, noise_std=0.02), 5 * (np.tanh(x) if "tanh" in name else x) + 0.02 * noise)
+    assert_matches_quadrature(sb.sample_posterior(model, x, y), sb.exact.regression_posterior(model, x, y))
+
+
+def test_replica_exchange_weighs_separated_unequal_modes():
+    model = sb.RegressionModel(lambda x, w: (w + 0.3) * (w - 1.1) * x, 1, noise_std=0.1)
+    y, grid = x + 0.1 * noise, np.linspace(-3, 3, 30_001)[:, None]
+    log_mass = model.log_likelihood(x, y, grid).sum(axis=1) - grid[:, 0] ** 2 / 2
+    mass = np.exp(log_mass - log_mass.max())
+    posterior = sb.sample_posterior(model, x, y)
+    assert_means(posterior, [(posterior.draws[..., 0] > 0, mass[grid[:, 0] > 0].sum() / mass.sum())])
+
+
+@pytest.mark.parametrize(
+    "model", [sb.RegressionModel("a_tanh_bx"), as_plain_function("abx")], ids=["built in", "plain"]
+)
+def test_calibration(model):
+    assert_calibrated(model)
+
+
+def test_a_sampler_without_its_jacobian_fails_against_quadrature(monkeypatch):
+    monkeypatch.setattr(tempering, "_hurdles", lambda factor, rng: -rng.standard_exponential(factor.shape[:-1]))
+    posterior = sb.sample_posterior(as_plain_function("abx"), x, noise)
+    with pytest.raises(AssertionError, match="z_score"):
+        assert_matches_quadrature(posterior, sb.exact.regression_posterior("abx", x, noise))
+
+
+def test_a_sampler_that_always_swaps_fails_calibration(monkeypatch):
+    exchange = tempering._exchange
+    monkeypatch.setattr(tempering, "_exchange", lambda *first: exchange(*first[:3], first[3] - np.inf))
+    with pytest.raises(AssertionError):
+        assert_calibrated(as_plain_function("abx"), 60)
+
+
+def test_a_fixed_step_walk_fails_and_warns():
+    with pytest.warns(sb.InferenceWarning, match="R-hat is .* ESS is"):
+        posterior = sb.random_walk("abx", x, noise, step=0.02)
+    with pytest.raises(AssertionError):
+        assert_matches_quadrature(posterior, sb.exact.regression_posterior("abx", x, noise))
+
+
+def test_rank_one_gibbs_matches_quadrature():
+    model = sb.RegressionModel.reduced_rank(1, 1, 1)
+    posterior = sb.sample_posterior(model, x[:, None], noise[:, None], n_draws=20_000)
+    assert_matches_quadrature(posterior, sb.exact.regression_posterior("abx", x, noise))
+
+
+def test_reduced_rank_gibbs_matches_the_priors_weighted_draws():
+    rng, model = np.random.default_rng(0), sb.RegressionModel.reduced_rank(3, 2, 2)
+    inputs, outputs, w = rng.normal(size=(3, 3)), rng.normal(size=(3, 2)), rng.normal(size=(10**6, 10))
+    weights = np.exp(model.log_likelihood(inputs, outputs, w).sum(axis=1))
+    posterior = sb.sample_posterior(model, inputs, outputs, n_draws=4000)
+    functions = [
+        lambda w: (w[..., :6] ** 2).sum(axis=-1),
+        lambda w: (w[..., 6:] ** 2).sum(axis=-1),
+        lambda w: w[..., 0] * w[..., 6],
+    ]
+    assert weights.sum() ** 2 / (weights @ weights) > 10 * 4000  # so the reference's own error is minor
+    assert_means(posterior, [(f(posterior.draws), np.average(f(w), weights=weights)) for f in functions])
+
+
+@pytest.mark.parametrize(("k", "concentration", "precision"), [(2, 0.3, 1), (2, 3, 0.1), (3, 1, 0.1), (2, 6, 1e-6)])
+@pytest.mark.parametrize("X", [X6 / 2, np.random.default_rng(0).normal(size=(10, 2))], ids=["line", "plane"])
+def test_the_mixture_sampler_matches_enumeration(X, k, concentration, precision):
+    prior = {"concentration": concentration, "mean_precision_prior": precision, "mean_prior": 0.5}
+    posterior, exact = (
+        sb.sample_mixture_posterior(X, k, n_draws=100_000, **prior),
+        sb.exact.mixture_posterior(X, k, **prior),
+    )
+    shares = exact.counts + concentration
+    total = len(X) + k * concentration
+    squared_weights = (shares * (shares + 1)).sum(axis=1) / (total * (total + 1))
+    densities = posterior.weights * np.exp(-(posterior.means**2).sum(axis=3) / 2) / (2 * np.pi) ** (X.shape[1] / 2)
+    origin = np.zeros((1, X.shape[1]))
+    assert_means(
+        posterior,
+        [
+            (posterior.counts.max(axis=2), exact.probabilities @ exact.counts.max(axis=1)),
+            ((posterior.weights**2).sum(axis=2), exact.probabilities @ squared_weights),
+            (densities.sum(axis=2), np.exp(exact.predictive_log_density(origin)[0])),
+            (densities.sum(axis=2), np.exp(posterior.predictive_log_density(origin)[0])),
+        ],
+    )
+
+
+@pytest.mark.parametrize(
+    ("function", "message"),
+    [
+        (lambda x, w: w[:, 0] * x, "write w\\[:, :1\\]"),
+        (lambda x, w: (w[:, :1] * x).T, "wrong shape"),
+        (lambda x, w: x, "wrong shape"),
+        (lambda x, w: np.log(w[:, :1]) * x, "returned NaN"),
+        (lambda x, w: np.sqrt(2.5 + w[:, :1]) * x, "returned NaN"),
+        (lambda x, w: np.inf + w[:, :1] * x, "returned infinity"),
+    ],
+)
+def test_a_faulty_function_is_explained(function, message):
+    with pytest.raises(ValueError, match=message):
+        sb.sample_posterior(sb.RegressionModel(function, 2), x, noise)
+
+
+def test_a_seed_fixes_the_draws_and_they_export_by_name():
+    first, second = (sb.sample_posterior("abx", x, noise, seed=3) for _ in range(2))
+    np.testing.assert_array_equal(first.to_dict()["b"], second.draws[..., 1])

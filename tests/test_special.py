@@ -1,0 +1,39 @@
+import numba
+import numpy as np
+from scipy import special as scipy_special
+
+from singular_bayes._compiled import special
+
+
+def looped(function):
+    """As kernels call it: inside a loop that may reorder arithmetic."""
+
+    @numba.njit(fastmath={"contract", "reassoc", "nsz", "arcp"}, error_model="numpy")
+    def apply(values):
+        out = np.empty_like(values)
+        for i in range(len(values)):
+            out[i] = function(values[i])
+        return out
+
+    return apply
+
+
+MAGNITUDES = np.r_[0, np.geomspace(1e-300, 1e308, 200_001), np.linspace(0, 800, 400_001), np.inf]
+
+
+def test_exp_matches_numpy_over_its_whole_range():
+    exp = looped(special.exp_negative)
+    np.testing.assert_allclose(exp(-MAGNITUDES), np.exp(-MAGNITUDES), rtol=5e-16, atol=1e-304)
+    assert np.isnan(exp(np.full(9, np.nan))).all()
+
+
+def test_tanh_matches_numpy_over_its_whole_range():
+    tanh, x = looped(special.tanh), np.r_[MAGNITUDES, -MAGNITUDES]
+    np.testing.assert_allclose(tanh(x), np.tanh(x), rtol=1e-15)
+    assert np.isnan(tanh(np.full(9, np.nan))).all()
+
+
+def test_gamma_functions_match_scipy():
+    x = np.geomspace(1e-12, 1e12, 3001)
+    ours = np.array([special.log_gamma_and_digamma(value) for value in x]).T
+    np.testing.assert_allclose(ours, [scipy_special.gammaln(x), scipy_special.digamma(x)], rtol=1e-14, atol=2e-14)

@@ -1,0 +1,36 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.stats import norm
+
+import singular_bayes as sb
+
+
+@given(st.floats(-2, 2), st.floats(0.2, 0.9))
+def test_the_bound_is_the_largest_density_ratio(mean, std):
+    x = np.linspace(-15, 15, 300_001)
+    largest = (norm.logpdf(x, mean, std) - norm.logpdf(x)).max()
+    assert np.log(sb.theory.shift_bound((mean, std))) == pytest.approx(largest, abs=1e-6)
+
+
+def test_the_bound_is_finite_for_four_of_the_nine_inputs():
+    constants = [sb.theory.shift_bound((mean, std)) for mean in (0, 2, 10) for std in (1, 0.5, 2)]
+    assert constants == pytest.approx([1, 2, np.inf, np.inf, 28.78, np.inf, np.inf, 1.8e29, np.inf], rel=5e-3)
+
+
+@given(st.floats(0.01, 10), st.integers(1, 6), st.integers(1, 4), st.integers(0, 4))
+def test_coefficients_are_those_of_the_theorem(phi, m, k0, spare):
+    k = k0 + spare
+    below = ((k - 1) * phi + m / 2, spare * phi + (m * k0 + k0 - 1) / 2)
+    expected = below if phi <= (m + 1) / 2 else ((m * k + k - 1) / 2,) * 2
+    assert sb.theory.free_energy_coefficients(phi, n_features=m, n_components=k, n_true_components=k0) == pytest.approx(
+        expected
+    )
+
+
+def test_peak_intervals_cover_the_peak():
+    rng, grid = np.random.default_rng(0), np.linspace(0, 2, 21)
+    intervals = [sb.peak_location(grid, rng.normal(-((grid - 1.23) ** 2), 0.3, (100, 21))) for _ in range(40)]
+    assert sum(low <= 1.23 <= high for _, low, high in intervals) >= 33  # 38 expected, 1.4 its standard error
+    assert max(high - low for _, low, high in intervals) < 1

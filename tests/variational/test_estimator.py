@@ -1,0 +1,105 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import Z_LIMIT
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.stats import multivariate_t
+from sklearn.mixture import BayesianGaussianMixture
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import singular_bayes as sb
+
+X = sb.Mixture([0.6, 0.4], [[0, 0], [4, 3]]).sample(300, 0) @ [[1, 0.5], [0, 2]]
+PRIORS = {
+    "mean_precision_prior": 0.3,
+    "mean_prior": [1.0, -1.0],
+    "degrees_of_freedom_prior": 3.5,
+    "covariance_prior": np.array([[2, 0.4], [0.4, 1]]),
+}
+
+
+@parametrize_with_checks(
+    [sb.VariationalMixture(k, covariance_type=kind) for kind in ("full", "identity") for k in (1, 2)]
+)
+def test_scikit_learn_conventions(estimator, check):
+    check(estimator)
+
+
+def test_the_fixed_point_is_scikit_learns():
+    shared = PRIORS | {"n_components": 2, "weight_concentration_prior": 2.0, "random_state": 0}
+    theirs = BayesianGaussianMixture(
+        weight_concentration_prior_type="dirichlet_distribution", reg_covar=0, tol=1e-13, max_iter=5000, **shared
+    ).fit(X)
+    ours = sb.VariationalMixture(init_params=np.eye(2)[theirs.predict(X)], **shared).fit(X)
+    for name in ("weights_", "means_", "covariances_", "degrees_of_freedom_"):
+        np.testing.assert_allclose(getattr(ours, name), getattr(theirs, name), rtol=1e-5, atol=1e-6)
+    np.testing.assert_allclose(ours.predict_proba(X), theirs.predict_proba(X), atol=1e-5)
+
+
+def log_predictives(points):
+    """Of each point given those before it, under one normal-Wishart component."""
+    precision, mean, freedom, scatter = PRIORS.values()
+    for point in points:
+        yield multivariate_t(mean, scatter * (1 + 1 / precision) / (freedom - 1), freedom - 1).logpdf(point)
+        scatter = scatter + precision / (precision + 1) * np.outer(point - mean, point - mean)
+        mean, precision, freedom = mean + (point - mean) / (precision + 1), precision + 1, freedom + 1
+
+
+def test_one_component_is_exact():
+    fit, terms = sb.VariationalMixture(**PRIORS).fit(X[:-1]), list(log_predictives(X))
+    assert fit.free_energy_ == pytest.approx(-sum(terms[:-1]), abs=1e-8)
+    assert fit.score_samples(X[-1:])[0] == pytest.approx(terms[-1], abs=1e-10)
+
+
+def test_separate_clusters_have_the_evidence_of_their_labelling():
+    first, second = np.random.default_rng(0).normal([[[-10, 0]], [[10, 0]]], 0.1, (2, 100, 2))
+    fit = sb.VariationalMixture(2, random_state=0, **PRIORS).fit(np.r_[first, second])
+    labels = np.log(np.arange(1, 101)).sum() * 2 - np.log(np.arange(1, 202)).sum()
+    assert fit.free_energy_ == pytest.approx(
+        -labels - sum(log_predictives(first)) - sum(log_predictives(second)), abs=1e-6
+    )
+
+
+@given(st.floats(-8, 8), st.floats(-8, 8), st.floats(-1e4, 1e4))
+def test_default_priors_ignore_units(first, second, shift):
+    scale = 10 ** np.array([first, second])
+    plain, scaled = (sb.VariationalMixture(3, random_state=0).fit(data) for data in (X, (X + shift) * scale))
+    assert scaled.free_energy_ == pytest.approx(plain.free_energy_ + len(X) * np.log(scale).sum(), abs=1e-5)
+    np.testing.assert_allclose(scaled.weights_, plain.weights_, atol=1e-6)
+
+
+@pytest.mark.parametrize("data", [np.c_[X, np.full(len(X), 0.1)], np.c_[X, X[:, 0]]], ids=["constant", "collinear"])
+def test_degenerate_columns_keep_the_clusters(data):
+    labels = sb.VariationalMixture(2, n_init=5, random_state=0).fit_predict(data)
+    plain = sb.VariationalMixture(2, n_init=5, random_state=0).fit_predict(X)
+    assert abs(np.corrcoef(labels, plain)[0, 1]) > 0.95
+
+
+@pytest.mark.parametrize("kind", ["full", "identity"])
+def test_samples_follow_the_predictive_density(kind):
+    fit = sb.VariationalMixture(2, covariance_type=kind, random_state=0).fit(X[:12, :1])
+    grid, points = np.linspace(-1, 2, 3001), fit.sample(40_000)[0][:, 0]
+    expected = np.trapezoid(np.exp(fit.score_samples(grid[:, None])), grid)
+    assert abs(sb.Estimate.of((points > -1) & (points < 2)).z_score(expected)) < Z_LIMIT
+
+
+def test_pipelines_searches_frames_and_pickles():
+    frame = pd.DataFrame(X, columns=["u", "v"])
+    pipeline = make_pipeline(StandardScaler(), sb.VariationalMixture(random_state=0))
+    search = GridSearchCV(pipeline, {"variationalmixture__n_components": [1, 2]}).fit(frame)
+    assert search.best_estimator_[-1].n_components == 2
+    assert pickle.loads(pickle.dumps(search)).score(frame) == search.score(frame)
+
+
+def test_selection_finds_the_number_of_clusters_and_warns_at_its_limit():
+    data = sb.Mixture([0.5, 0.3, 0.2], [[0, 0], [6, 0], [0, 6]]).sample(400, 1) * [1000, 0.001]
+    selection = sb.select_components(data)
+    assert (selection.best.n_components, len(selection.table)) == (3, 8)
+    with pytest.warns(sb.InferenceWarning, match="more might fit better"):
+        sb.select_components(data, 2)
