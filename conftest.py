@@ -1,9 +1,14 @@
-"""The names that docstring examples take for granted."""
+"""Set-up shared by the tests and the docstring examples."""
+
+import os
 
 import numpy as np
 import pytest
 
 import singular_bayes as sb
+
+# Without it, scikit-learn skips one of its estimator checks. SciPy reads it on import.
+os.environ["SCIPY_ARRAY_API"] = "1"
 
 
 @pytest.fixture(autouse=True)

@@ -58,7 +58,7 @@ def test_a_symmetric_start():
 
 def test_stopping_too_early():
     X = np.random.default_rng(0).normal(size=(200, 2))
-    fit = paper_model(weight_concentration_prior=0.5, n_init=1).fit(X)
+    fit = paper_model(weight_concentration_prior=0.5, n_init=1, init_params="random").fit(X)
     factors = sb.variational.update_factors(X, fit.predict_proba(X), sb.variational.Prior(0.5))
     assert fit.converged_
     np.testing.assert_allclose(factors.S, fit.weight_concentration_, atol=1e-6)

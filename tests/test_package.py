@@ -66,3 +66,8 @@ def test_the_api_page_lists_every_public_name():
 def test_bad_input_is_named(argument, call):
     with pytest.raises(ValueError, match=argument):
         call()
+
+
+def test_the_readmes_example_runs(capsys):
+    exec(re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1], {})
+    assert "0.000714" in capsys.readouterr().out

@@ -8,7 +8,7 @@ NOTEBOOKS = [chapter for chapter in sources.chapters(ROOT) if chapter.is_noteboo
 
 
 @pytest.mark.parametrize("chapter", NOTEBOOKS, ids=lambda chapter: chapter.name)
-def test_chapter_runs_at_the_quick_profile(chapter, tmp_path):
+def test_chapter_runs_at_the_quick_profile(chapter, shared_cache):
     overrides = sources.profile(ROOT, "quick").get(chapter.name, {})
-    runs = execute([(chapter, overrides)], Resources(tmp_path, jobs=1))
+    runs = execute([(chapter, overrides)], Resources(shared_cache, jobs=1))
     assert list(records.records(runs, "figure", "table"))

@@ -1,12 +1,11 @@
 import importlib
-import subprocess
 import sys
 import threading
 
 import joblib
 import numpy as np
 import pytest
-from helpers import BIN, two_components, wait_until
+from helpers import two_components, wait_until
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -82,24 +81,6 @@ def test_the_key_follows_a_readers_own_module(tmp_path, monkeypatch):
         sys.modules.pop("readers_model", None)
         keys.add(fingerprint(importlib.import_module("readers_model").task))
     assert len(keys) == 2
-
-
-@pytest.fixture
-def cluster():
-    from distributed import LocalCluster
-
-    with LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address=None, processes=True) as scheduler:
-        command = [BIN / "dask", "worker", scheduler.scheduler_address, "--host", "127.0.0.1", "--nthreads", "1"]
-        workers = [
-            subprocess.Popen([*command, "--no-nanny", "--no-dashboard"], stderr=subprocess.DEVNULL) for _ in range(2)
-        ]
-        try:
-            wait_until(lambda: len(scheduler.scheduler.workers) == 2)
-            yield scheduler.scheduler_address, workers
-        finally:
-            for worker in workers:
-                worker.kill()
-                worker.wait()
 
 
 def test_a_cluster_gives_identical_results_even_if_a_worker_is_killed(cluster, cache, monkeypatch):

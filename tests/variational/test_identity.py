@@ -71,7 +71,12 @@ def test_the_free_energy_is_minus_bayespys_bound(size, k):
 def test_extrapolation_reaches_the_plain_fixed_point_sooner(weight, distance):
     fast, plain = (
         sb.phase_transition(
-            two_components(weight, distance), [0.25, 1, 1.5, 2, 5], n_datasets=400, extrapolate=on, aggregate=False
+            two_components(weight, distance),
+            [0.25, 1, 1.5, 2, 5],
+            n_datasets=400,
+            extrapolate=on,
+            max_iter=10**7,
+            aggregate=False,
         )
         for on in (True, False)
     )

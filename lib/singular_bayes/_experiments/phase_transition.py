@@ -130,8 +130,9 @@ def phase_transition(
     mean_precision_prior, mean_prior
         beta_0 and b_0.
     start : str
-        An `init_params` name of `VariationalMixture`; "truth", the true responsibilities with spare
-        components empty; or "lowest", random and k-means++ starts for each number of occupied components.
+        "random", "random_from_data", "k-means++" or "one_empty", as in `VariationalMixture`; "truth", the
+        true responsibilities with spare components empty; or "lowest", random and k-means++ starts for
+        each number of occupied components.
     n_starts : int
         Of each kind. The fit of lowest free energy is kept.
     tol, max_iter, extrapolate

@@ -33,7 +33,8 @@ class GridPosterior:
         self._u, log_mass, hh, hy = self._refine()
         _, self._mean, self._variance = family.given_u(hh, hy)
         self._log_evidence = float(np.logaddexp.reduce(log_mass))
-        self._mass = np.exp(log_mass - self._log_evidence)
+        self._mass = np.exp(log_mass - log_mass.max())
+        self._mass /= self._mass.sum()  # not by the evidence, whose logarithm may be too large to subtract exactly
         power = data.inverse_temperature
         at_zero = power * data.log_normaliser(model.noise_std) - self._precision @ data.y**2 / 2
         gain = self._mass @ (self._mean * hy - (self._mean**2 + self._variance) * hh / 2)

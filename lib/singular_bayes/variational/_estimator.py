@@ -1,5 +1,6 @@
 """Variational Bayes for normal mixtures, as a scikit-learn estimator."""
 
+from itertools import cycle, islice
 from typing import Any, Self
 
 import numpy as np
@@ -37,9 +38,10 @@ class VariationalMixture(DensityMixin, BaseEstimator):
     covariance_prior : array (n_features, n_features), optional
         The Wishart's inverse scale. By default diagonal, with a quarter of each column's variance (1 for
         a constant column): a component is expected to be half as wide as the data, in any units.
-    init_params : {"k-means++", "random", "random_from_data", "one_empty"} or array (n, K)
-        The first responsibilities: nearest of well-spread data points; uniform on the simplex; nearest of
-        any data points; uniform with the last component empty; or as given.
+    init_params : {"mixed", "k-means++", "random", "random_from_data", "one_empty"} or array (n, K)
+        The first responsibilities. "k-means++" gives each point to the nearest of well-spread data points,
+        and "random_from_data" to the nearest of any. "random" is uniform on the simplex, and "one_empty" is
+        that with the last component empty. "mixed" takes "k-means++" and "random" in turn.
     n_init : int
         The number of starts. The fit of lowest free energy is kept.
     tol : float
@@ -91,7 +93,7 @@ class VariationalMixture(DensityMixin, BaseEstimator):
         mean_prior: ArrayLike | None = None,
         degrees_of_freedom_prior: float | None = None,
         covariance_prior: ArrayLike | None = None,
-        init_params: str | ArrayLike = "k-means++",
+        init_params: str | ArrayLike = "mixed",
         n_init: int = 1,
         tol: float = TOLERANCE,
         max_iter: int = MAX_STEPS,
@@ -193,8 +195,10 @@ class VariationalMixture(DensityMixin, BaseEstimator):
         n_starts = check.whole("n_init", self.n_init)
         if not isinstance(self.init_params, str):
             return [problem.statistics(checked_start(self.init_params, problem.n, k))]
-        start, rng = STARTS[check.one_of("init_params", self.init_params, STARTS)], self._generator()
-        return [problem.statistics(start(problem.columns.T, k, rng)) for _ in range(n_starts if k > 1 else 1)]
+        name, rng = check.one_of("init_params", self.init_params, ("mixed", *STARTS)), self._generator()
+        # Spread centres find small clusters, but tend to keep a large one split; random shares do the reverse.
+        kinds = islice(cycle(("k-means++", "random") if name == "mixed" else (name,)), n_starts if k > 1 else 1)
+        return [problem.statistics(STARTS[kind](problem.columns.T, k, rng)) for kind in kinds]
 
     def _components(self) -> list[Component]:
         check_is_fitted(self, "means_")
