@@ -29,7 +29,7 @@ def fit(tmp_path):
 
 
 def test_json_lists_occupied_components_by_falling_weight(fit):
-    for flags in ([], ["--components", "4", "--concentration", "0.1"]):
+    for flags in ([], ["--components", "3", "--concentration", "0.1"]):
         result = json.loads(fit(CLEAN, "--json", *flags).stdout)
         assert result["n_components"] == 2
         assert result["weights"] == pytest.approx([(DATA.length < 3.5).mean(), (DATA.length > 3.5).mean()], abs=0.02)
@@ -111,6 +111,11 @@ def test_a_doubtful_file_gets_a_message_with_the_cause(fit, content, flags, mess
     result = fit(content, *flags)
     assert (result.exit_code, result.stdout) == (1, "")
     assert message in result.stderr
+
+
+def test_grouped_thousands_are_numbers_and_dates_are_not(tmp_path):
+    (tmp_path / "data.csv").write_text("day;mass;cost\n01.02.2024;3 750,5;1.200,25\n02.02.2024;980;1'000\n")
+    assert sb.read_table(tmp_path / "data.csv").data.to_numpy().tolist() == [[3750.5, 1200.25], [980, 1000]]
 
 
 def test_an_oversized_file_is_refused_unread(tmp_path):

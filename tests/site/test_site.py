@@ -78,7 +78,7 @@ def test_a_page_renders_on_a_phone_without_the_network(phone, address, chapter):
     assert phone.locator('[data-mjx-error], mjx-container [fill="red"]').count() == 0
     assert phone.evaluate("[...document.images].filter(image => !image.naturalWidth).map(image => image.src)") == []
     assert phone.evaluate("document.documentElement.scrollWidth") <= 375
-    clipped = """[...document.querySelectorAll('article p, article img, article table, article .math svg')].filter(each => {
+    clipped = """[...document.querySelectorAll('article :is(p, img, table, .math svg)')].filter(each => {
         for (let box = each; box.tagName != 'ARTICLE'; box = box.parentElement)
             if (getComputedStyle(box).overflowX == 'auto' && box.getBoundingClientRect().right <= 376) return false;
         return each.getBoundingClientRect().right > 376;

@@ -3,6 +3,7 @@
 import base64
 import copy
 import json
+import re
 import shutil
 from collections.abc import Mapping
 from importlib.resources import files
@@ -26,6 +27,11 @@ _PREVIEW = "Preview: computed from few data sets, so numbers are noisy and verdi
 def _write(path: Path, content: str | bytes) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(content.encode() if isinstance(content, str) else content)
+
+
+def _prose(text: str, values: Mapping[str, Any], chapter: str) -> str:
+    """Filled in, and with links to sources made links to documents, since notebooks are staged as .ipynb."""
+    return re.sub(r"(\]\([\w./]+)\.md\)", r"\1)", filled(text, values, chapter))
 
 
 class _Page:
@@ -70,7 +76,7 @@ class _Page:
         for cell in notebook.cells:
             cells.append(cell)
             if cell.cell_type == "markdown":
-                cell.source = filled(cell.source, values, self.name)
+                cell.source = _prose(cell.source, values, self.name)
                 continue
             texts = [self.myst(record, output.data) for output in cell.outputs if (record := record_of(output))]
             cell.outputs = [output for output in cell.outputs if not record_of(output)]
@@ -108,7 +114,7 @@ def stage(root: Path, runs: list[Executed], values: Mapping[str, Any], folder: P
             notebook = _Page(chapter.name, folder, pdf, profile).notebook(executed[chapter.name], values)
             _write(folder / f"{chapter.name}.ipynb", nbformat.writes(notebook))
         else:
-            _write(folder / f"{chapter.name}.md", filled(chapter.text(), values, chapter.name))
+            _write(folder / f"{chapter.name}.md", _prose(chapter.text(), values, chapter.name))
 
     # Whatever is under extra/ is copied to the site's top, so that no page needs the network.
     _write_results(runs, folder / "extra/results")

@@ -11,6 +11,8 @@ MAX_MEGABYTES = 50
 MAX_ROWS = 100_000
 MISSING = {"", "na", "n/a", "nan", "null", "none", "#n/a", "-", "?", "."}
 _NUMBER_LIKE = re.compile(r"[+\-−]?[.,]?\d[\d.,]*([eE][+-]?\d+)?|[+-]?inf(inity)?", re.IGNORECASE)
+_DOTTED_DATE = re.compile(r"\d+\.\d\d?\.\d+")
+_GROUPING_SPACE = re.compile(r"(?<=\d)[\s'’](?=\d{3}(\D|$))")
 _SUMMARY_LABEL = re.compile(r"(grand )?(totals?|sum|mean|average):?", re.IGNORECASE)
 Row = tuple[int, list[str]]  # its line in the file, and its cells
 
@@ -22,8 +24,13 @@ class Layout:
     notes: list[str]
 
 
+def ungrouped(cell: str) -> str:
+    """Without the spaces or apostrophes between thousands, which can mean nothing else."""
+    return _GROUPING_SPACE.sub("", cell)
+
+
 def looks_numeric(cell: str) -> bool:
-    return _NUMBER_LIKE.fullmatch(cell) is not None
+    return bool(_NUMBER_LIKE.fullmatch(ungrouped(cell))) and not _DOTTED_DATE.fullmatch(cell)
 
 
 def read_layout(

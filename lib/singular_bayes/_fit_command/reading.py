@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from singular_bayes import _checks as check
-from singular_bayes._fit_command.layout import MISSING, looks_numeric, read_layout
+from singular_bayes._fit_command.layout import MISSING, looks_numeric, read_layout, ungrouped
 
 MAX_COLUMNS = 20
 _FEW_VALUES = 5
@@ -64,7 +64,8 @@ def read_table(
     chosen = _named(columns, layout.names) if columns else _numeric(present, notes)
     if len(chosen) > MAX_COLUMNS:
         raise ValueError(f"{len(chosen)} columns are numeric, and the limit is {MAX_COLUMNS}; choose with --columns")
-    mark = decimal or _decimal_mark([present[name] for name in chosen])
+    present = {name: present[name].map(ungrouped).astype(str) for name in chosen}
+    mark = decimal or _decimal_mark(list(present.values()))
     data = pd.DataFrame({name: _numbers(present[name], mark) for name in chosen}, index=cells.index)
     if not columns:
         data = _informative(data, notes)

@@ -72,11 +72,9 @@ def as_text(result: dict[str, Any]) -> str:
     components = pd.DataFrame(index=range(1, result["n_components"] + 1))
     components.insert(0, "weight", [f"{weight:.3f}" for weight in result["weights"]])
     for j, name in enumerate(names):
-        cells = []
-        for mean, covariance in zip(result["means"], result["covariances"], strict=True):
-            std = covariance[j][j] ** 0.5
-            digits = max(0, 2 - int(np.floor(np.log10(std))))
-            cells.append(f"{mean[j]:.{digits}f} ({std:.{digits}f})")
+        means, stds = np.array(result["means"])[:, j], np.sqrt(np.array(result["covariances"])[:, j, j])
+        digits = max(0, 1 - int(np.floor(np.log10(stds.min()))))
+        cells = [f"{mean:.{digits}f} ({std:.{digits}f})" for mean, std in zip(means, stds, strict=True)]
         components.insert(j + 1, name, cells, allow_duplicates=True)
     lines = [
         f"Rows used: {result['n_rows']} (lines {first} to {last})",
@@ -85,9 +83,9 @@ def as_text(result: dict[str, Any]) -> str:
         "",
         f"{result['n_components']} component(s), {how}. Means, with standard deviations in brackets:",
     ]
-    ranking = ", ".join(f"K={k}: {energy - result['free_energy']:+.1f}" for k, energy in energies.items())
+    ranking = ", ".join(f"{energy - result['free_energy']:+.1f}" for energy in energies.values())
     closing = [f"Free energy: {result['free_energy']:.2f} nats (lower is better)"]
-    closing += [f"Relative to it: {ranking}"] if len(energies) > 1 else []
+    closing += [f"Relative to it, for K = 1 to {len(energies)}: {ranking}"] if len(energies) > 1 else []
     closing += [_side(result["concentration"], result["critical_concentration"])]
     wrapped = [
         "\n".join(textwrap.fill(line, 100, subsequent_indent="  ") for line in part) for part in (lines, closing)
