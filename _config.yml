@@ -21,8 +21,21 @@ latex:
     targetname: singular-bayes.tex
 
 sphinx:
-  extra_extensions: [sphinx.ext.autodoc, sphinx.ext.napoleon]
   config:
+    # Jupyter Book's own list, less Thebe, whose script needs the network and is loaded twice.
+    extensions:
+      - jupyter_book
+      - myst_nb
+      - sphinx.ext.autodoc
+      - sphinx.ext.napoleon
+      - sphinx_book_theme
+      - sphinx_comments
+      - sphinx_copybutton
+      - sphinx_design
+      - sphinx_external_toc
+      - sphinx_multitoc_numbering
+      - sphinx_togglebutton
+      - sphinxcontrib.bibtex
     bibtex_reference_style: author_year
     bibtex_default_style: plain
     default_role: code

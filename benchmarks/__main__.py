@@ -42,7 +42,7 @@ def main() -> None:
 
     notes: list[str] = []
     report(f"{_machine()}\n\n| Work | Baseline | Ours | Theirs | Ratio | Target |\n|---|---|---:|---:|---:|---|")
-    report(_line(scaling.two_workers()))
+    report(_line(scaling.two_workers(notes)))
     if hasattr(psutil.Process, "cpu_affinity"):
         psutil.Process().cpu_affinity(psutil.Process().cpu_affinity()[:1])
     sb.sample_posterior("abx", [0, 1], [0, 1])  # loads the compiled kernels

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
+import joblib
 import numba
 import numpy as np
 
@@ -29,13 +30,17 @@ for work in (lambda: sb.VariationalMixture(2).fit(x[:, None]), lambda: sb.sample
 """
 
 
-def two_workers() -> Row:
+def two_workers(notes: list[str]) -> Row:
     def sweep(n_jobs: int, n_datasets: int = 3000) -> Any:
         return sb.phase_transition(_TRUTH, FIGURE_GRID, n_datasets=n_datasets, n_jobs=n_jobs)
 
     sweep(2, 64)  # starts the workers, which later sweeps reuse
     (one, serial), (two, parallel) = (timed(partial(sweep, n), 2, time.perf_counter) for n in (1, 2))
     require(serial.equals(parallel), "the tables of one and two workers")
+    # The most that two cores can give here: two independent halves, with nothing to coordinate.
+    halves = joblib.Parallel(2)
+    ideal = timed(lambda: halves(joblib.delayed(sweep)(1, 1500) for _ in range(2)), 2, time.perf_counter)[0]
+    notes.append(f"Two unconnected processes, each doing half of the sweep, gain {one / ideal:.2f}× on this machine.")
     return faster("A sweep on 2 workers", "1 worker", two, one, 1.7)
 
 

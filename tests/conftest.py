@@ -1,18 +1,33 @@
+import pickle
 import subprocess
 
 import pytest
-from helpers import BIN, wait_until
+from filelock import FileLock
+from helpers import BIN, ROOT, wait_until
 from hypothesis import settings
+
+from singular_bayes._book import sources
+from singular_bayes._book.execution import Resources, execute
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 
 
 @pytest.fixture(scope="session")
-def shared_cache(tmp_path_factory, worker_id):
-    """One cache for this run, so that chapters and the site's build do not repeat experiments."""
+def executed(tmp_path_factory, worker_id):
+    """Runs a chapter at the quick profile, once for all of pytest's workers: its own test and the site share it."""
     base = tmp_path_factory.getbasetemp()
-    return (base if worker_id == "master" else base.parent) / "cache"
+    folder = (base if worker_id == "master" else base.parent) / "chapters"
+
+    def run(chapter):
+        path = folder / chapter.name
+        with FileLock(path.with_suffix(".lock")):
+            if not path.exists():
+                overrides = sources.profile(ROOT, "quick").get(chapter.name, {})
+                path.write_bytes(pickle.dumps(execute([(chapter, overrides)], Resources(folder / "cache", 1))[0]))
+        return pickle.loads(path.read_bytes())
+
+    return run
 
 
 @pytest.fixture

@@ -1,8 +1,6 @@
 import functools
 import os
 import shutil
-import subprocess
-import sys
 import threading
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -10,36 +8,18 @@ from pathlib import Path
 import pytest
 from helpers import ROOT
 
-
-def _install(source, target):
-    pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--no-index", "--no-build-isolation"]
-    subprocess.run([*pip, "--target", target, source], check=True)
-    return target
+from singular_bayes._book import sources
+from singular_bayes._book.build import render_book
 
 
 @pytest.fixture(scope="session")
-def install():
-    return _install
-
-
-@pytest.fixture(scope="session")
-def installed(tmp_path_factory):
-    """The package from a built wheel, outside the checkout."""
-    folder = tmp_path_factory.mktemp("wheel")
-    subprocess.run([sys.executable, "-m", "build", "--wheel", "--no-isolation", "--outdir", folder, ROOT], check=True)
-    return _install(next(folder.glob("*.whl")), folder / "site-packages")
-
-
-@pytest.fixture(scope="session")
-def site(request, shared_cache):
-    """A quick build by the installed package, unless SINGULAR_BAYES_SITE names a built one."""
+def site(executed, tmp_path_factory):
+    """The quick build, unless SINGULAR_BAYES_SITE names a built one."""
     if given := os.environ.get("SINGULAR_BAYES_SITE"):
         return Path(given).resolve()
-    package = request.getfixturevalue("installed")
-    environment = os.environ | {"PYTHONPATH": str(package), "SINGULAR_BAYES_CACHE": str(shared_cache)}
-    command = [package / "bin/singular-bayes", "book", "--profile", "quick", "--jobs", "1", "--out", "book"]
-    subprocess.run(command, cwd=package.parent, env=environment, check=True)
-    return package.parent / "book/html"
+    # Last chapter first, since another worker may be going through them from the front.
+    runs = [executed(chapter) for chapter in reversed(sources.chapters(ROOT)) if chapter.is_notebook]
+    return render_book(ROOT, runs[::-1], "quick", tmp_path_factory.mktemp("site")).parent
 
 
 @pytest.fixture(scope="session")

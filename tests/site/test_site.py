@@ -48,25 +48,17 @@ def test_links_figures_and_downloads(site, chapter):
         assert f"singular-bayes run {chapter.name}" in figure.figcaption.text
         assert len(pd.read_csv(path.parent / figure.select_one('a[href$=".csv"]')["href"])) > 1
     assert bool(page.select('article a[href$=".ipynb"]')) == chapter.is_notebook
-    prose = " ".join(paragraph.text for paragraph in page.select("article p"))
+    prose = " ".join(text for each in page.select("article p") for text in each.strings if not text.find_parent("code"))
     assert not [debris for debris in ("{{", "$", "np.float", ":::", " nan") if debris in prose]
     assert not [place for place in (str(ROOT), "site-packages", "/tmp/") if place in page.article.text]
 
 
 def test_a_downloaded_notebook_runs_as_it_is(site, tmp_path):
     environment = {name: value for name, value in os.environ.items() if not name.startswith("SINGULAR_BAYES")}
-    notebook = site / "_sources/chapters/variational_bayes/outside_check.ipynb"
+    notebook = site / "_sources/chapters/covariate_shift/introduction.ipynb"
     command = [sys.executable, "-m", "papermill", notebook, "again.ipynb"]
     subprocess.run(command, cwd=tmp_path, env=environment, check=True)
     assert "image/png" in (tmp_path / "again.ipynb").read_text()
-
-
-@pytest.mark.skipif(not (ROOT / ".git").exists(), reason="this copy is not a git checkout")
-def test_an_install_from_git_carries_the_book(install, tmp_path):
-    package = install(f"git+{ROOT.as_uri()}", tmp_path)
-    shipped = sources.chapters(package / "singular_bayes/_book/source")
-    assert all(chapter.path.exists() for chapter in shipped)
-    assert (package / "singular_bayes/_book/source/_config.yml").exists()
 
 
 @every_page

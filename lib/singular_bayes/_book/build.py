@@ -12,7 +12,7 @@ import nbformat
 from filelock import FileLock
 
 from singular_bayes._book import records, sources
-from singular_bayes._book.execution import Resources, execute
+from singular_bayes._book.execution import Executed, Resources, execute
 from singular_bayes._book.sources import BookError
 from singular_bayes._book.staging import stage
 from singular_bayes._book.summaries import summaries
@@ -44,6 +44,10 @@ def build_book(root: Path, profile: str, out: Path, resources: Resources, pdf: b
     runs = execute([(chapter, overrides.get(chapter.name, {})) for chapter in notebooks], resources)
     if profile == "paper":
         records.require_agreement(runs)
+    return render_book(root, runs, profile, out, pdf)
+
+
+def render_book(root: Path, runs: list[Executed], profile: str, out: Path, pdf: bool = False) -> Path:
     values = records.glued(runs) | summaries(runs, root, profile)
     with tempfile.TemporaryDirectory(prefix="singular-bayes-") as temporary:
         folder = Path(temporary).resolve()
@@ -53,8 +57,8 @@ def build_book(root: Path, profile: str, out: Path, resources: Resources, pdf: b
             return Path(shutil.move(_typeset(rendered), out / PDF_NAME))
         for run in runs:
             nbformat.write(records.standalone(run, values), rendered / f"_sources/{run.chapter.name}.ipynb")
-        _publish(rendered, site)
-    return site / "index.html"
+        _publish(rendered, out / "html")
+    return out / "html/index.html"
 
 
 def _render(folder: Path, builder: str) -> Path:

@@ -73,6 +73,7 @@ class _Page:
 
     def notebook(self, executed: NotebookNode, values: Mapping[str, Any]) -> NotebookNode:
         notebook, cells = copy.deepcopy(executed), []
+        hides_parameters = any({"parameters", "remove-cell"} <= set(cell.metadata.tags) for cell in notebook.cells)
         for cell in notebook.cells:
             cells.append(cell)
             if cell.cell_type == "markdown":
@@ -80,6 +81,8 @@ class _Page:
                 continue
             texts = [self.myst(record, output.data) for output in cell.outputs if (record := record_of(output))]
             cell.outputs = [output for output in cell.outputs if not record_of(output)]
+            if "injected-parameters" in cell.metadata.tags and hides_parameters:
+                cell.metadata.tags.append("remove-cell")
             if "solution" in cell.metadata.tags:
                 cell.metadata.tags.append("hide-cell")
                 cell.metadata.mystnb = {
@@ -124,6 +127,6 @@ def stage(root: Path, runs: list[Executed], values: Mapping[str, Any], folder: P
 
     config = yaml.safe_load((root / "_config.yml").read_text(encoding="utf-8"))
     if profile != "paper":
-        config["html"]["announcement"] = _PREVIEW
+        config["sphinx"]["config"]["html_theme_options"]["announcement"] = _PREVIEW
         config["sphinx"]["config"]["today"] = _PREVIEW
     _write(folder / "_config.yml", yaml.safe_dump(config))

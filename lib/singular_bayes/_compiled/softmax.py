@@ -8,7 +8,7 @@ import numpy as np
 
 from singular_bayes._checks import Array
 from singular_bayes._compiled import helper, inlined
-from singular_bayes._compiled.special import exp_negative
+from singular_bayes._compiled.special import exp_negative, larger
 
 BLOCK = 256
 _RUN = 64  # normalisers are at most K, so this many multiply without overflow and share one logarithm
@@ -64,7 +64,7 @@ def _softmax(work: Workspace, length: int) -> float:
         share = work.shares[k]
         _linear(work.logits[k], work.features, length, share)
         for i in range(length):
-            peak[i] = share[i] if share[i] > peak[i] else peak[i]
+            peak[i] = larger(share[i], peak[i])
     for k in range(n_components):
         share = work.shares[k]
         for i in range(length):
@@ -98,9 +98,9 @@ def _logistic(work: Workspace, length: int, base: int) -> float:
         ahead, ratio = other[i] > 0, own[i]
         result += other[i] if ahead else 0.0
         product *= 1 + ratio
-        larger = 1 / (1 + ratio)
-        other[i] = larger if ahead else larger * ratio
-        own[i] = larger * ratio if ahead else larger
+        major = 1 / (1 + ratio)
+        other[i] = major if ahead else major * ratio
+        own[i] = major * ratio if ahead else major
     return result + math.log(product)
 
 

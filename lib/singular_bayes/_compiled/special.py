@@ -58,11 +58,16 @@ def tanh(x: float) -> float:
 
 
 @scalar
+def larger(first: float, second: float) -> float:
+    # Adding zero stops "store it if it is larger" from becoming a masked store, which some processors crawl through.
+    return (first if first > second else second) + 0.0
+
+
+@scalar
 def add_exp(peak: float, total: float, term: float) -> tuple[float, float]:
     """Add exp(term) to a sum held as exp(peak) * total. Start from (-inf, 0)."""
     ratio = exp_negative(-abs(term - peak))
-    higher = term > peak
-    return (term if higher else peak), (total * ratio + 1 if higher else total + ratio)
+    return larger(term, peak), (total * ratio + 1 if term > peak else total + ratio)
 
 
 @scalar

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
@@ -20,6 +20,7 @@ from singular_bayes._models.inputs import density_ratio, effective_size, warn_if
 from singular_bayes._models.regression import RegressionModel, as_model, observations
 from singular_bayes.exact._family import Family
 
+_INPUTS_FORM = "test_inputs, a list of (mean, standard deviation),"
 _QUANTITIES = ("error", "unshifted_error", "effective_size", "unmixed")
 
 
@@ -40,10 +41,7 @@ class _Trial:
         noise_std, training = self.model.noise_std, self.inputs[self.training]
         x = rng.normal(training[0], training[1], self.n_samples)
         y = self._true_mean(x) + noise_std * rng.standard_normal(self.n_samples)
-        if self.n_test is None:
-            test = RegressionTest.integrated(self.inputs, training[1])
-        else:
-            test = RegressionTest.sampled(self.inputs, self.n_test, rng)
+        test = self._integrated if self.n_test is None else RegressionTest.sampled(self.inputs, self.n_test, rng)
         rows, true_mean = [], self._true_mean(test.x)
         for row in range(self.n_test_inputs):
             if row == 0 or self.weighting:
@@ -52,6 +50,10 @@ class _Trial:
                 errors = test.errors(predictive, true_mean, noise_std)
             rows.append([errors[row], errors[self.training], effective_size(weights), unmixed])
         return np.array(rows)
+
+    @cached_property
+    def _integrated(self) -> RegressionTest:
+        return RegressionTest.integrated(self.inputs, self.inputs[self.training, 1])
 
     def _true_mean(self, x: Array) -> Array:
         return np.zeros(len(x)) if self.truth is None else check.vector("truth(x)", self.truth(x), len(x))
@@ -133,7 +135,7 @@ def covariate_shift(
     [[0.001, 0.001], [0.00423, 0.0287]]
     """
     model, training = as_model(model), check.normal("training_input", training_input)
-    pairs = [check.normal("each of test_inputs", pair) for pair in check.finite("test_inputs", test_inputs, 2)]
+    pairs = [check.normal("each of test_inputs", pair) for pair in check.finite(_INPUTS_FORM, test_inputs, 2)]
     if check.one_of("method", method, ("mcmc", "quadrature", "exact")) != "mcmc":
         Family.of(model)
     if truth is not None and not callable(truth):

@@ -43,6 +43,7 @@ def read_layout(
     encoding: str,
 ) -> Layout:
     lines = _lines(path, encoding)[skip_rows:]
+    lines[:1] = [line.removeprefix("# ") for line in lines[:1]]  # as NumPy writes a header
     reader = csv.reader(lines, delimiter=delimiter or _delimiter(lines, decimal), skipinitialspace=True, strict=True)
     try:
         every = [(skip_rows + reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
@@ -69,9 +70,7 @@ def read_layout(
         names = above.pop()[1]
     for line, cells in above:
         if sum(map(bool, cells)) >= max(width, 2):
-            raise ValueError(
-                f"line {line} and the next both look like headers; pass --skip-rows N to start at the right one"
-            )
+            raise ValueError(f"line {line} and the next both look like headers; delete one, or pass --skip-rows N")
         notes.append(f"Skipped line {line} as a title.")
     if not names:
         if header is None:
@@ -100,6 +99,12 @@ def _delimiter(lines: list[str], decimal: str | None) -> str:
     for candidate in "\t;|":
         if 2 * sum(candidate in line for line in unquoted) > len(sample):
             return candidate
+    if sample and all(
+        len(cells := line.split()) > 1 and all(map(looks_numeric, cells)) and "," not in line for line in unquoted[-2:]
+    ):
+        raise ValueError(
+            "the numbers look separated by spaces; pass --delimiter ' ', or --delimiter ';' if it is one column"
+        )
     commas = any("," in line for line in unquoted[1:])
     if commas and all(re.fullmatch(r"[+-]?\d+(,\d+)?", line) for line in unquoted[1:]):
         if decimal == ",":
@@ -142,7 +147,7 @@ def _names(header: list[str], rows: list[Row], width: int) -> list[str]:
         if _filled_width(cells) > width and (header or len(cells) != len(rows[0][1])):
             raise ValueError(
                 f"line {line} has {_filled_width(cells)} cells where {width} are expected. Check --delimiter and "
-                "--decimal, or pass --skip-rows N if the table starts further down"
+                "--decimal, name every column in the header, or pass --skip-rows N if the table starts further down"
             )
     header = header or [""] * len(rows[0][1])
     names = [name or f"column {position}" for position, name in enumerate(header, 1)]

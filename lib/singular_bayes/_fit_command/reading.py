@@ -70,12 +70,27 @@ def read_table(
     if not columns:
         data = _informative(data, notes)
     data = _complete(data, drop_missing, notes)
+    if skip_footer is None and len(data) > _FEW_VALUES and _ends_in_totals(data):
+        raise ValueError(
+            f"line {data.index[-1]} is the sum of the rows above; drop it with --skip-footer 1, "
+            "or keep it with --skip-footer 0"
+        )
+    notes += [
+        f"Column {name!r} is whole numbers that only rise, as identifiers do; --columns can leave it out."
+        for name, column in data.items()
+        if len(column) > 4 * _FEW_VALUES and (column % 1 == 0).all() and (column.diff().iloc[1:] > 0).all()
+    ]
     notes += [
         f"Column {name!r} has only {count} different values, which a normal mixture may mistake for clusters."
         for name, count in data.nunique().items()
         if count <= _FEW_VALUES < len(data) / 4
     ]
     return Table(data, notes)
+
+
+def _ends_in_totals(data: pd.DataFrame) -> bool:
+    last, others = data.iloc[-1], data.iloc[:-1]
+    return bool(np.allclose(last, others.sum(), rtol=1e-3, atol=0) and (last.abs() > others.abs().max()).any())
 
 
 def _named(wanted: Sequence[str], names: list[str]) -> list[str]:

@@ -5,8 +5,28 @@ import math
 import numpy as np
 
 from singular_bayes._checks import Array
-from singular_bayes._compiled import kernel
+from singular_bayes._compiled import helper, kernel
 from singular_bayes._compiled.special import add_exp
+
+# Inner loops are functions of their own. Nested, they fail LLVM's hoisted overlap checks and run unvectorised.
+
+
+@helper
+def _add_squares(values: Array, centre: float, total: Array) -> None:
+    for i in range(len(values)):
+        total[i] += (values[i] - centre) ** 2
+
+
+@helper
+def _add_component(distance: Array, height: float, curvature: float, peak: Array, total: Array) -> None:
+    for i in range(len(distance)):
+        peak[i], total[i] = add_exp(peak[i], total[i], height - curvature * distance[i])
+
+
+@helper
+def _add_draw(prediction: Array, target: Array, curvature: float, peak: Array, total: Array) -> None:
+    for i in range(len(target)):
+        peak[i], total[i] = add_exp(peak[i], total[i], -curvature * (target[i] - prediction[i]) ** 2)
 
 
 @kernel
@@ -22,16 +42,11 @@ def spherical_log_density(columns: Array, weights: Array, means: Array, variance
         for j in range(weights.shape[1]):
             if weights[b, j] == 0:
                 continue
-            for i in range(n):
-                distance[i] = 0.0
+            distance.fill(0.0)
             for m in range(dimension):
-                row, centre = columns[m], means[b, j, m]
-                for i in range(n):
-                    distance[i] += (row[i] - centre) ** 2
+                _add_squares(columns[m], means[b, j, m], distance)
             height = math.log(weights[b, j]) - dimension / 2 * math.log(2 * math.pi * variances[b, j])
-            curvature = 0.5 / variances[b, j]
-            for i in range(n):
-                peak[i], total[i] = add_exp(peak[i], total[i], height - curvature * distance[i])
+            _add_component(distance, height, 0.5 / variances[b, j], peak, total)
         for i in range(n):
             peak[i] += math.log(total[i])
     return result
@@ -45,6 +60,4 @@ def add_draws(predictions: Array, targets: Array, curvature: float, peak: Array,
     """
     for prediction in predictions:
         for j in range(len(targets)):
-            target, high, rest = targets[j], peak[j], total[j]
-            for i in range(len(target)):
-                high[i], rest[i] = add_exp(high[i], rest[i], -curvature * (target[i] - prediction[i]) ** 2)
+            _add_draw(prediction, targets[j], curvature, peak[j], total[j])

@@ -45,6 +45,7 @@ class RegressionModel:
     n_parameters : int
         Needed with a function.
     noise_std : float
+        It is not learned, so set it to the scale of your data's noise.
     prior_mean, prior_std : float or array (n_parameters,)
     parameter_names : sequence of str, optional
         By default w0, w1 and so on.
@@ -124,7 +125,8 @@ class RegressionModel:
             except (ValueError, IndexError) as error:
                 raise ValueError(
                     f"the model's function failed on x of shape {x.shape} and w of shape {rows.shape} "
-                    f"(batch, n_parameters); write w[:, :1] for the first parameter. It raised: {error}"
+                    "(batch, n_parameters). Check that it takes (x, w) in that order, that a single input is "
+                    f"given as x of shape (n,), and write w[:, :1] for the first parameter. It raised: {error}"
                 ) from error
             if result.shape[:2] != (len(rows), len(x)) or result.ndim > 3:
                 raise ValueError(

@@ -75,12 +75,10 @@ def table(
             return "yes" if value else "no"
         if pd.isna(value):
             return ""
+        if not isinstance(value, float | Estimate | tuple):
+            return text(value)
         spec = formats if isinstance(formats, str) else formats.get(column, ".3g")
-        return (
-            format(value, spec).replace(" ", "\N{NO-BREAK SPACE}")
-            if isinstance(value, float | Estimate)
-            else text(value)
-        )
+        return (text(value) if isinstance(value, tuple) else format(value, spec)).replace(" ", "\N{NO-BREAK SPACE}")
 
     rows = [[text(column) for column in shown], ["---"] * shown.shape[1]]
     rows += [[cell(*pair) for pair in zip(row, shown, strict=True)] for row in shown.itertuples(index=False)]
