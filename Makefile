@@ -25,7 +25,7 @@ bench: $(VENV)/.bench
 	$(BIN)/python -m benchmarks $(BENCH_FLAGS)
 
 lab: $(VENV)/.dev
-	$(BIN)/jupytext-config --settings-file $(VENV)/share/jupyter/lab/settings/overrides.json set-default-viewer myst markdown
+	$(BIN)/jupytext-config --settings-file $(VENV)/etc/jupyter/labconfig/default_setting_overrides.json set-default-viewer markdown
 	$(BIN)/jupyter lab chapters $(LAB_FLAGS)
 
 setup: $(VENV)/.dev

@@ -60,10 +60,12 @@ sphinx:
     latex_toplevel_sectioning: chapter
     latex_elements:
       papersize: a4paper
+      figure_align: H
+      tableofcontents: \renewcommand{\contentsname}{Contents}\sphinxtableofcontents
       extraclassoptions: openany,oneside
       sphinxsetup: verbatimforcewraps=true
       preamble: |
         \DeclareUnicodeCharacter{2076}{\textsuperscript{6}}
         \DeclareUnicodeCharacter{2075}{\textsuperscript{5}}
         \AtBeginEnvironment{tabulary}{\footnotesize}
-        \setcounter{tocdepth}{1}
+        \setlength{\LTcapwidth}{\linewidth}

@@ -64,6 +64,8 @@ class _Page:
             case "finding":
                 head = f"(finding-{record['id'].lower()})=\n:::{{admonition}} {record['question']}"
                 return f"{head}\n:class: tip\n\n{record['answer']}\n:::"
+            case "explorer" if self.pdf:
+                return "*The sliders are on the site. Here is a still figure in their place.*"
             case "explorer":
                 scripts = "".join(f'<script src="{self.to_root}assets/{script}"></script>' for script in _BOKEH)
                 return f"````{{raw}} html\n{scripts}{record['html']}\n````"
@@ -78,6 +80,8 @@ class _Page:
             cells.append(cell)
             if cell.cell_type == "markdown":
                 cell.source = _prose(cell.source, values, self.name)
+                if self.pdf and self.name.endswith("/index"):  # LaTeX would make each of its sections a chapter
+                    cell.source = re.sub(r"^## (.*)", r":::{rubric} \1\n:::", cell.source, flags=re.MULTILINE)
                 continue
             texts = [self.myst(record, output.data) for output in cell.outputs if (record := record_of(output))]
             cell.outputs = [output for output in cell.outputs if not record_of(output)]
