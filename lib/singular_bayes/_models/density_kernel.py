@@ -8,8 +8,6 @@ from singular_bayes._checks import Array
 from singular_bayes._compiled import helper, kernel
 from singular_bayes._compiled.special import add_exp
 
-# Inner loops are functions of their own. Nested, they fail LLVM's hoisted overlap checks and run unvectorised.
-
 
 @helper
 def _add_squares(values: Array, centre: float, total: Array) -> None:
@@ -58,6 +56,6 @@ def add_draws(predictions: Array, targets: Array, curvature: float, peak: Array,
 
     `predictions` is (draws, n); `targets`, `peak` and `total` are (outcomes, n).
     """
-    for prediction in predictions:
+    for draw in range(len(predictions)):  # iterating over the rows would hide that they are contiguous
         for j in range(len(targets)):
-            _add_draw(prediction, targets[j], curvature, peak[j], total[j])
+            _add_draw(predictions[draw], targets[j], curvature, peak[j], total[j])
