@@ -46,7 +46,8 @@ def _book_tools(out: Path, jobs: int | None, scheduler: str | None) -> Iterator[
                 f'{error.name} is missing: install the extra "book", as in pip install ".[book]"'
             ) from None
         cache = Path(os.environ.get("SINGULAR_BAYES_CACHE") or out / "cache")
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        for stop in (signal.SIGINT, signal.SIGTERM):  # a shell's background jobs start out ignoring the first
+            signal.signal(stop, signal.default_int_handler)
         try:
             yield build, sources.default_root(), execution.Resources(cache, jobs, scheduler)
         except KeyboardInterrupt:

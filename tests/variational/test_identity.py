@@ -37,7 +37,9 @@ def test_the_kernel_follows_its_numpy_twin(seed, n, size, k):
 @given(seeds, st.integers(1, 300), st.integers(1, 4), st.integers(1, 4), st.sampled_from(["identity", "full"]))
 def test_the_free_energy_never_rises(seed, n, size, k, kind):
     X, _, _, model = problem(seed, n, size, k)
-    trace = model.set_params(covariance_type=kind, mean_prior=None).fit(X).free_energy_trace_
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "a column is constant")  # n may be below the number of columns
+        trace = model.set_params(covariance_type=kind, mean_prior=None).fit(X).free_energy_trace_
     assert np.diff(trace).max() < 1e-10 * n
     assert trace[-1] == pytest.approx(model.free_energy_)
 

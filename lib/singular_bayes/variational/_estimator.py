@@ -13,7 +13,7 @@ from singular_bayes import _checks as check
 from singular_bayes import theory
 from singular_bayes._checks import Array
 from singular_bayes.variational._fitted import Component
-from singular_bayes.variational._priors import resolve_priors
+from singular_bayes.variational._priors import resolve_priors, warn_if_flat
 from singular_bayes.variational._problem import MAX_STEPS, OCCUPIED, TOLERANCE, Problem, Stopping
 from singular_bayes.variational._starts import STARTS, checked_start
 
@@ -122,6 +122,8 @@ class VariationalMixture(DensityMixin, BaseEstimator):
         tolerance, max_steps = check.non_negative("tol", self.tol), check.whole("max_iter", self.max_iter)
         precision, mean, wishart = resolve_priors(points, **self.get_params(deep=False))
         problem = Problem(points, precision, mean, wishart)
+        if wishart is not None and k > 1:
+            warn_if_flat(problem.columns)
         stopping = Stopping(tolerance, max_steps, bool(self.extrapolate))
         run = problem.solve(self._starts(problem, k), concentration, stopping, trace=True)
 

@@ -48,6 +48,16 @@ def resolve_priors(
     return precision, mean, wishart
 
 
+def warn_if_flat(standardised_columns: Array) -> None:
+    """In a direction without spread the prior alone sets a component's width, and larger ones get narrower."""
+    spreads = np.linalg.eigvalsh(standardised_columns @ standardised_columns.T)
+    if spreads[0] <= 1e-10 * spreads[-1]:
+        check.warn(
+            "a column is constant or a combination of others, or there are too few rows for the columns; "
+            "this favours too few components, so leave such columns out"
+        )
+
+
 def _wishart(variance: Array, freedom: float | None, scatter: ArrayLike | None) -> tuple[float, Array]:
     size = len(variance)
     if size > MAX_FULL_FEATURES:
