@@ -100,8 +100,8 @@ def test_an_explorer_responds_with_no_server(phone, site, chapter):
     handles = explorer.get_by_role("slider").all()
     assert len(handles) >= 2
     for handle in handles:
-        text, picture = phone.evaluate(readout), explorer.locator("canvas").last.screenshot()
+        text, picture = phone.evaluate(readout), explorer.locator(".bk-Figure").last.screenshot()
         handle.press("ArrowRight")
         phone.wait_for_function(f"text => {readout} != text", arg=text)
         phone.evaluate("new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))")
-        assert explorer.locator("canvas").last.screenshot() != picture
+        assert explorer.locator(".bk-Figure").last.screenshot() != picture
