@@ -3,6 +3,7 @@ import subprocess
 import sys
 
 import numpy as np
+import pandas as pd
 import pytest
 from helpers import ROOT, X6, paper_model
 
@@ -36,6 +37,8 @@ def test_the_api_page_lists_every_public_name():
         ("X", lambda: paper_model().fit(X6[:, 0])),
         ("X", lambda: paper_model().fit(X6 * np.inf)),
         ("X", lambda: paper_model().fit(X6 * 1e200)),
+        ("'site'] are not numeric", lambda: paper_model().fit(pd.DataFrame({"x": x, "site": "north"}))),
+        ("X must have 2 columns", lambda: ONE.log_density(X6)),
         ("n_components", lambda: paper_model(0).fit(X6)),
         ("weight_concentration_prior", lambda: paper_model(weight_concentration_prior=0).fit(X6)),
         ("mean_precision_prior", lambda: paper_model(mean_precision_prior=-1).fit(X6)),

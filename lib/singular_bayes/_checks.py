@@ -39,6 +39,13 @@ def finite(name: str, value: ArrayLike, *dimensions: int) -> Array:
     return array
 
 
+def points(X: ArrayLike, n_columns: int) -> Array:
+    array = finite("X", X, 2)
+    if array.shape[1] != n_columns:
+        raise ValueError(f"X must have {n_columns} columns, not {array.shape[1]}")
+    return array
+
+
 def positive_array(name: str, value: ArrayLike, *dimensions: int) -> Array:
     array = finite(name, value, *dimensions)
     if (array <= 0).any():

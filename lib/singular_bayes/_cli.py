@@ -19,6 +19,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+_BUILD = Path("_build")
 _PASS_EXTRAS = {"allow_extra_args": True, "ignore_unknown_options": True}
 Profile = Annotated[str, Option(help="paper, or quick for a preview from fewer data sets.")]
 Jobs = Annotated[int | None, Option(min=1, help="Worker processes. [default: one a core]")]
@@ -58,9 +59,7 @@ def _book_tools(out: Path, jobs: int | None, scheduler: str | None) -> Iterator[
 @app.command()
 def book(
     profile: Profile = "paper",
-    out: Annotated[Path, Option(metavar="DIR", help="The site goes in DIR/html, the cache in DIR/cache.")] = Path(
-        "_build"
-    ),
+    out: Annotated[Path, Option(metavar="DIR", help="The site goes in DIR/html, the cache in DIR/cache.")] = _BUILD,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
     pdf: Annotated[bool, Option("--pdf", help="Make DIR/singular-bayes.pdf instead of the site.")] = False,
@@ -94,8 +93,8 @@ def run(
     scheduler: Scheduler = None,
 ) -> None:
     """Execute one chapter. Each -p NAME VALUE after it sets a parameter to a Python literal, or else to text."""
-    target = out or Path("_build", Path(chapter).stem + ".ipynb")
-    with _book_tools(Path("_build"), jobs, scheduler) as (build, root, resources):
+    target = out or _BUILD / f"{Path(chapter).stem}.ipynb"
+    with _book_tools(_BUILD, jobs, scheduler) as (build, root, resources):
         build.run_chapter(root, chapter, profile, _overrides(context.args), target, resources)
         typer.echo(f"Wrote {target}")
 

@@ -53,24 +53,24 @@ def guide(axes: Axes, *, x: float | None = None, y: float | None = None) -> None
 def plot_fit(fit: Any, data: pd.DataFrame) -> Figure:
     """A fitted `VariationalMixture` over its data: densities, and pairs of the first four columns."""
     labels, values, shown = fit.predict(data), data.to_numpy(), min(data.shape[1], _MOST_PANELS)
-    order = [k for k in np.argsort(-fit.weights_) if fit.occupied_[k]]
     figure, grid = subplots(shown, shown, height=max(3.4, 1.8 * shown), squeeze=False, sharex="col")
     circle = np.exp(1j * np.linspace(0, 2 * np.pi, 100))
     for (row, column), axes in np.ndenumerate(grid):
         if column > row:
             axes.remove()
             continue
+        pair = [column, row]
         if row == column:
             axes.hist(values[:, row], bins=30, density=True, color="0.82")
-        for rank, k in enumerate(order):
+        for rank, k in enumerate(fit.occupied_by_weight_):
             style = {"color": COLOURS[rank % 7], "linestyle": _DASHES[rank % 7]}
-            mean, covariance = (fit.means_[k, [column, row]], fit.covariances_[k][np.ix_([column, row], [column, row])])
+            mean, covariance = fit.means_[k, pair], fit.covariances_[k][np.ix_(pair, pair)]
             if row == column:
                 z, std = np.linspace(-3.5, 3.5, 200), np.sqrt(covariance[0, 0])
                 density = fit.weights_[k] * np.exp(-(z**2) / 2) / (std * np.sqrt(2 * np.pi))
                 axes.plot(mean[0] + std * z, density, label=f"component {rank + 1}", **style)
             else:
-                points = values[labels == k][:, [column, row]].T
+                points = values[labels == k][:, pair].T
                 axes.scatter(*points, s=6, color=style["color"], marker=_MARKERS[rank % 7], alpha=0.6, linewidths=0)
                 axes.plot(*(mean[:, None] + 2 * np.linalg.cholesky(covariance) @ [circle.real, circle.imag]), **style)
         if row == shown - 1:

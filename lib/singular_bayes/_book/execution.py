@@ -98,9 +98,8 @@ class _Job:
 
     def _failure(self, source: str, name: str, value: str) -> str:
         cause = re.sub(r"\x1b\[[0-9;]*m", "", value)
-        return f"{self.chapter.name}: {name}: {cause}\nin the cell that begins\n    " + "\n    ".join(
-            source.splitlines()[:4]
-        )
+        opening = "\n    ".join(source.splitlines()[:4])
+        return f"{self.chapter.name}: {name}: {cause}\nin the cell that begins\n    {opening}"
 
 
 def execute(plan: list[tuple[Chapter, dict[str, Any]]], resources: Resources) -> list[Executed]:

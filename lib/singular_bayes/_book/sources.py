@@ -74,9 +74,8 @@ def find(root: Path, name: str) -> Chapter:
 
 def profile(root: Path, name: str) -> dict[str, dict[str, Any]]:
     """Overrides by chapter. The profile `paper` is the notebooks' own values."""
-    profiles: dict[str, Any] = {"paper": {}} | tomllib.loads(
-        (root / "chapters/profiles.toml").read_text(encoding="utf-8")
-    )
+    text = (root / "chapters/profiles.toml").read_text(encoding="utf-8")
+    profiles: dict[str, Any] = {"paper": {}} | tomllib.loads(text)
     if name not in profiles:
         raise BookError(f"unknown profile {name!r}; choose from {', '.join(profiles)}")
     for unknown in sorted(profiles[name].keys() - {chapter.name for chapter in chapters(root)}):

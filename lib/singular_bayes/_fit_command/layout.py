@@ -4,7 +4,7 @@ import csv
 import re
 import statistics
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, pairwise
 from pathlib import Path
 
 MAX_MEGABYTES = 50
@@ -131,9 +131,7 @@ def _first_data_row(rows: list[Row]) -> int:
 def _require_plain_first_row(rows: list[Row]) -> None:
     """A header of numbers, such as 0, 1, 2 or a run of years, would otherwise pass for data."""
     numbers = [cell for cell in rows[0][1] if looks_numeric(cell)]
-    counting = all(map(str.isdecimal, numbers)) and [int(n) - int(numbers[0]) for n in numbers] == list(
-        range(len(numbers))
-    )
+    counting = all(map(str.isdecimal, numbers)) and all(int(b) - int(a) == 1 for a, b in pairwise(numbers))
     fractions = any(
         looks_numeric(cell) and not cell.lstrip("+-").isdecimal() for _, cells in rows[1:] for cell in cells
     )

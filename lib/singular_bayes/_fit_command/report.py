@@ -21,14 +21,11 @@ def fit_table(
         warnings.simplefilter("always", InferenceWarning)
         if components is None:
             selection = select_components(table.data, max_components, seed=seed, n_init=starts, **settings)
-            fit, energies = (
-                selection.best,
-                dict(zip(selection.table.n_components, selection.table.free_energy, strict=True)),
-            )
+            fit, energies = selection.best, selection.table.set_index("n_components").free_energy.to_dict()
         else:
             fit = VariationalMixture(components, n_init=starts, random_state=seed, **settings).fit(table.data)
             energies = {components: fit.free_energy_}
-    order = [k for k in np.argsort(-fit.weights_, kind="stable") if fit.occupied_[k]]
+    order = fit.occupied_by_weight_
     return fit, {
         "n_components": len(order),
         "weights": (fit.weights_[order] / fit.weights_[order].sum()).tolist(),
@@ -53,21 +50,15 @@ def _printable(name: str) -> str:
 def _side(concentration: float, critical: float) -> str:
     if concentration == critical:
         return f"The concentration is at the critical value {critical:g}, so spare components may go either way."
-    side, effect = (
-        ("below", "empty, or keep only a few points")
-        if concentration < critical
-        else ("above", "keep a share of the data")
-    )
+    side = "below" if concentration < critical else "above"
+    effect = {"below": "empty, or keep only a few points", "above": "keep a share of the data"}[side]
     position = f"The concentration {concentration:g} is {side} the critical value {critical:g}"
     return f"{position}, so spare components tend to {effect}."
 
 
 def as_text(result: dict[str, Any]) -> str:
-    names, energies, (first, last) = (
-        list(map(_printable, result["columns"])),
-        result["free_energy_by_components"],
-        result["lines"],
-    )
+    names = list(map(_printable, result["columns"]))
+    energies, (first, last) = result["free_energy_by_components"], result["lines"]
     how = "chosen by free energy" if len(energies) > 1 else f"occupied, of {next(iter(energies))}"
     components = pd.DataFrame(index=range(1, result["n_components"] + 1))
     components.insert(0, "weight", [f"{weight:.3f}" for weight in result["weights"]])

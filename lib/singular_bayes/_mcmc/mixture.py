@@ -43,9 +43,7 @@ class MixturePosterior:
 
     def predictive_log_density(self, X: ArrayLike, *, thin: int = 1) -> Array:
         """At each row of `X`, from every `thin`-th draw's labels, with the parameters integrated out."""
-        points = check.finite("X", X, 2)
-        if points.shape[1] != self.means.shape[-1]:
-            raise ValueError(f"X must have {self.means.shape[-1]} columns, not {points.shape[1]}")
+        points = check.points(X, self.means.shape[-1])
         counts = self.counts[:, :: check.whole("thin", thin)].reshape(1, -1)
         means = self._label_means[:, ::thin].reshape(1, -1, points.shape[1])
         shares = counts + self._prior.concentration
@@ -96,9 +94,8 @@ def draw(
     states, statistics, log_likelihood = (np.array(part)[:, -length:] for part in zip(*chains, strict=True))
     log_likelihood -= ((target.columns**2).sum() + X.size * np.log(2 * np.pi)) / 2
     weights, means, counts = states[..., 0], states[..., 1:], statistics[..., 0]
-    label_means = (statistics[..., 1:] + prior.mean_precision * target.mean) / (counts + prior.mean_precision)[
-        ..., None
-    ]
+    sums = statistics[..., 1:] + prior.mean_precision * target.mean
+    label_means = sums / (counts[..., None] + prior.mean_precision)
     diagnostics = diagnose_mixture(weights, means, log_likelihood)
     return MixturePosterior(weights, means + centre, counts, log_likelihood, diagnostics, label_means + centre, prior)
 

@@ -28,7 +28,8 @@ def random_walk(
     """
     model, rng = as_model(model), check.generator(seed)
     density, length = Density(model, observations(model, x, y)), draws_per_chain(n_draws, n_chains)
-    step, walkers = (check.positive("step", step), Walkers.at(np.tile(model.prior_mean, (n_chains, 1)), density))
+    step = check.positive("step", step)
+    walkers = Walkers.at(np.tile(model.prior_mean, (n_chains, 1)), density)
     states = np.empty((n_chains, length + length // 10, model.n_parameters + 2))
     for sweep in range(states.shape[1]):
         proposal = rng.normal(walkers.state[:, :-2], step)

@@ -42,7 +42,7 @@ def sample(
     shape = model.function
     assert isinstance(shape, ReducedRank)
     precision = data.inverse_temperature * data.weights[:, None] / model.noise_std**2
-    xx, yx, yy = ((precision * data.x).T @ data.x, (precision * data.y).T @ data.x, (precision * data.y**2).sum())
+    xx, yx, yy = (precision * data.x).T @ data.x, (precision * data.y).T @ data.x, (precision * data.y**2).sum()
     stiffness, outputs = model.prior_std[0] ** -2, np.eye(shape.n_outputs)
     A = model.prior_std[0] * rng.standard_normal((n_chains, shape.rank, shape.n_inputs))
     draws, misfit = np.empty((n_chains, length, model.n_parameters)), np.empty((n_chains, length))

@@ -95,7 +95,7 @@ def sample(density: Density, n_chains: int, length: int, thin: int, rng: np.rand
         size, powers = density.model.n_parameters, np.array([0.0] + [power for power, _, _ in rungs])
         # Rung 0 is the prior. It needs no chain: it is drawn afresh whenever it is offered a swap.
         ladder = np.array([rng.choice(states, n_chains) for _, _, states in [rungs[0], *rungs]])
-        walkers, walker_powers = (Walkers(ladder[1:].reshape(-1, size + 2), density), powers[1:].repeat(n_chains))
+        walkers, walker_powers = Walkers(ladder[1:].reshape(-1, size + 2), density), powers[1:].repeat(n_chains)
         burn_in = 10 + length // 20
         kept = np.empty((burn_in + length, n_chains, size + 2))
         n_sweeps = len(kept) * thin
@@ -105,7 +105,7 @@ def sample(density: Density, n_chains: int, length: int, thin: int, rng: np.rand
             drawn = [moves.draw(count * n_chains, rng) for _, moves, _ in rungs]
             factor: Array = np.hstack([part[0].reshape(count, n_chains, size) for part in drawn])
             shift: Array = np.hstack([part[1].reshape(count, n_chains, size) for part in drawn])
-            hurdles, swap_hurdles = (_hurdles(factor, rng), -rng.standard_exponential((count, *ladder.shape[:2])))
+            hurdles, swap_hurdles = _hurdles(factor, rng), -rng.standard_exponential((count, *ladder.shape[:2]))
             fresh = Walkers.at(_from_prior(density, (count + 1) // 2 * n_chains, rng), density).state
             for sweep in range(count):
                 proposal = factor[sweep] * walkers.state[:, :-2] + shift[sweep]

@@ -52,10 +52,7 @@ class Mixture:
 
     def log_density(self, X: ArrayLike) -> Array:
         """At each row of `X`."""
-        points = check.finite("X", X, 2)
-        if points.shape[1] != self.n_features:
-            raise ValueError(f"X must have {self.n_features} columns, not {points.shape[1]}")
-        return log_densities(points, self.weights[None], self.means[None])[0]
+        return log_densities(check.points(X, self.n_features), self.weights[None], self.means[None])[0]
 
 
 def log_densities(points: Array, weights: Array, means: Array, variances: Array | None = None) -> Array:

@@ -34,9 +34,8 @@ class EnumeratedPosterior:
 
     def predictive_log_density(self, X: ArrayLike) -> Array:
         """The log of the Bayes predictive density at each row of `X`."""
-        points, size = check.finite("X", X, 2), self._means.shape[2]
-        if points.shape[1] != size:
-            raise ValueError(f"X must have {size} columns, not {points.shape[1]}")
+        size = self._means.shape[2]
+        points = check.points(X, size)
         shares = self.counts + self._prior.concentration
         variances = 1 + 1 / (self.counts + self._prior.mean_precision)
         with np.errstate(divide="ignore"):

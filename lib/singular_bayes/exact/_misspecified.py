@@ -35,7 +35,7 @@ def misspecified_free_energy(
         x = (mean * shrink + std * np.sqrt(shrink) * z).ravel()
         product = (x * truth(x)).reshape(len(z), len(s))
         log_transform = -np.log1p(2 * s * std**2) / 2 - s * mean**2 * shrink
-        return (log_transform, weights @ product, weights @ product**2, weights @ truth(mean + std * z[:, 0]) ** 2)
+        return log_transform, weights @ product, weights @ product**2, weights @ truth(mean + std * z[:, 0]) ** 2
 
     log0, first0, second0, square0 = tilted(0, 1)
     log1, first1, second1, square1 = tilted(*check.normal("last_input", last_input))

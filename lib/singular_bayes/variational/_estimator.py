@@ -4,6 +4,7 @@ from itertools import cycle, islice
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import digamma, logsumexp, softmax
 from sklearn.base import BaseEstimator, DensityMixin
@@ -62,6 +63,8 @@ class VariationalMixture(DensityMixin, BaseEstimator):
         Summed responsibilities.
     occupied_ : array (K,) of bool
         Whether a component holds at least half a point.
+    occupied_by_weight_ : array of int
+        The indices of those components, heaviest first.
     weight_concentration_, mean_precision_, degrees_of_freedom_ : array (K,)
         S, T and the Wisharts' degrees of freedom (infinite for "identity").
     free_energy_ : float
@@ -132,6 +135,7 @@ class VariationalMixture(DensityMixin, BaseEstimator):
         self.weight_concentration_ = self.counts_ + concentration
         self.mean_precision_ = self.counts_ + precision
         self.weights_ = self.weight_concentration_ / self.weight_concentration_.sum()
+        self.occupied_by_weight_ = np.argsort(-self.counts_, kind="stable")[: self.occupied_.sum()]
         self.means_ = problem.means(run.statistics)
         if wishart is None:
             self.degrees_of_freedom_ = np.full(k, np.inf)
@@ -183,7 +187,9 @@ class VariationalMixture(DensityMixin, BaseEstimator):
         try:
             points = validate_data(self, X, dtype=np.float64, ensure_all_finite=False, reset=reset)
         except ValueError as error:
-            raise ValueError(f"X is not usable. {error}") from None
+            others = list(X.select_dtypes(exclude=["number", "bool"])) if isinstance(X, pd.DataFrame) else []
+            cause = f"Its columns {others} are not numeric. " if others else ""
+            raise ValueError(f"X is not usable. {cause}{error}") from None
         return check.finite("X", points, 2)
 
     def _generator(self) -> np.random.Generator:
