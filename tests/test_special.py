@@ -5,15 +5,29 @@ from scipy import special as scipy_special
 from singular_bayes._compiled import special
 
 
+as_kernel = numba.njit(fastmath={"contract", "reassoc", "nsz", "arcp"}, error_model="numpy")
+
+
 def looped(function):
     """As kernels call it: inside a loop that may reorder arithmetic."""
 
-    @numba.njit(fastmath={"contract", "reassoc", "nsz", "arcp"}, error_model="numpy")
+    @as_kernel
     def apply(values):
         out = np.empty_like(values)
         for i in range(len(values)):
             out[i] = function(values[i])
         return out
+
+    return apply
+
+
+def looped_pair(function):
+    @as_kernel
+    def apply(values):
+        first, second = np.empty_like(values), np.empty_like(values)
+        for i in range(len(values)):
+            first[i], second[i] = function(values[i])
+        return first, second
 
     return apply
 
@@ -25,6 +39,19 @@ def test_exp_matches_numpy_over_its_whole_range():
     exp = looped(special.exp_negative)
     np.testing.assert_allclose(exp(-MAGNITUDES), np.exp(-MAGNITUDES), rtol=5e-16, atol=1e-304)
     assert np.isnan(exp(np.full(9, np.nan))).all()
+
+
+def test_exp_as_a_ratio_matches_numpy_within_its_reach():
+    x = np.r_[MAGNITUDES, -MAGNITUDES]
+    x = x[np.abs(x) <= special.EXP_REACH]
+    numerator, denominator = looped_pair(special.exp_as_ratio)(x)
+    np.testing.assert_allclose(numerator / denominator, np.exp(x), rtol=1e-15)
+
+
+def test_logistic_matches_scipy_over_its_whole_range():
+    logistic, x = looped_pair(special.logistic_pair), np.r_[MAGNITUDES, -MAGNITUDES]
+    np.testing.assert_allclose(logistic(x), scipy_special.expit([np.abs(x), -np.abs(x)]), rtol=1e-15, atol=1e-304)
+    assert np.isnan(logistic(np.full(9, np.nan))).all()
 
 
 def test_tanh_matches_numpy_over_its_whole_range():

@@ -8,9 +8,23 @@ from pathlib import Path
 from typing import Any
 
 import numba
+from numba.extending import intrinsic
 
 # Full fastmath would also assume away NaN and infinity, which the kernels rely on to reject moves.
 _VECTORISABLE = {"contract", "reassoc", "nsz", "arcp"}
+
+
+def _mark_wide(_typing: Any) -> Any:
+    def generate(context: Any, builder: Any, *_: Any) -> Any:
+        # llvmlite's own `add` takes only the attributes on its short list.
+        set.add(builder.function.attributes, '"prefer-vector-width"="512"')
+        return context.get_dummy_value()
+
+    return numba.types.none(), generate
+
+
+# Call it in a function whose loops are bound by arithmetic: on Intel, LLVM otherwise leaves half of AVX-512 unused.
+use_widest_vectors: Any = intrinsic(_mark_wide)
 
 
 @cache

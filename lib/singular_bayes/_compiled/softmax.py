@@ -7,8 +7,8 @@ import numba
 import numpy as np
 
 from singular_bayes._checks import Array
-from singular_bayes._compiled import helper, inlined
-from singular_bayes._compiled.special import exp_negative, larger
+from singular_bayes._compiled import helper, inlined, use_widest_vectors
+from singular_bayes._compiled.special import exp_negative, larger, logistic_pair
 
 BLOCK = 256
 _RUN = 64  # normalisers are at most K, so this many multiply without overflow and share one logarithm
@@ -41,6 +41,7 @@ def _load_block(columns: Array, start: int, features: Array) -> None:
 @inlined
 def _linear(logit: Array, features: Array, length: int, out: Array) -> None:
     # Two features a pass halve the traffic through `out`. An odd last one is paired with a zero.
+    use_widest_vectors()
     last = len(logit) - 1
     for p in range(1, last + 1, 2):
         first, second = features[p], features[min(p + 1, last)]
@@ -56,6 +57,7 @@ def _linear(logit: Array, features: Array, length: int, out: Array) -> None:
 @helper
 def _softmax(work: Workspace, length: int) -> float:
     """Fill the responsibilities, and return the sum of the log normalisers."""
+    use_widest_vectors()
     n_components = len(work.logits)
     peak, total = work.shares[n_components], work.shares[n_components + 1]
     for i in range(length):
@@ -89,19 +91,18 @@ def _softmax(work: Workspace, length: int) -> float:
 @inlined
 def _logistic(work: Workspace, length: int, base: int) -> float:
     """`_softmax` for two components, at one exp a point, with logits relative to component `base`."""
+    use_widest_vectors()
     own, other = work.shares[base], work.shares[1 - base]
     _linear(work.logits[1 - base], work.features, length, other)
-    for i in range(length):
-        own[i] = exp_negative(-abs(other[i]))
     result, product = 0.0, 1.0
     for i in range(length):
-        ahead, ratio = other[i] > 0, own[i]
-        result += other[i] if ahead else 0.0
-        product *= 1 + ratio
-        major = 1 / (1 + ratio)
-        other[i] = major if ahead else major * ratio
-        own[i] = major * ratio if ahead else major
-    return result + math.log(product)
+        lead = other[i]
+        major, minor = logistic_pair(lead)
+        result += lead + abs(lead)
+        product *= major
+        own[i] = minor if lead > 0 else major
+        other[i] = major if lead > 0 else minor
+    return result / 2 - math.log(product)
 
 
 @numba.njit
