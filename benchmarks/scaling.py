@@ -17,7 +17,8 @@ import singular_bayes as sb
 from benchmarks.measuring import Row, duration, faster, peak_megabytes, require, timed
 from benchmarks.variational import FIGURE_GRID, paper_problem
 from singular_bayes._checks import Array
-from singular_bayes._compiled.special import exp_negative
+from singular_bayes._compiled import use_widest_vectors
+from singular_bayes._compiled.special import exp2_as_ratio
 from singular_bayes.variational._problem import Stopping
 
 _TRUTH = sb.Mixture([1], [[0, 0]])
@@ -65,9 +66,11 @@ def growth() -> Iterator[str]:
 
 @numba.njit(error_model="numpy")
 def _bare_logistic(values: Array, out: Array, repeats: int) -> None:
+    use_widest_vectors()
     for _ in range(repeats):
         for i in range(len(values)):
-            out[i] = 1 / (1 + exp_negative(values[i]))
+            numerator, denominator = exp2_as_ratio(values[i])
+            out[i] = numerator / (numerator + denominator)
 
 
 def machine_limit() -> str:

@@ -4,7 +4,6 @@ from scipy import special as scipy_special
 
 from singular_bayes._compiled import special
 
-
 as_kernel = numba.njit(fastmath={"contract", "reassoc", "nsz", "arcp"}, error_model="numpy")
 
 
@@ -41,16 +40,19 @@ def test_exp_matches_numpy_over_its_whole_range():
     assert np.isnan(exp(np.full(9, np.nan))).all()
 
 
-def test_exp_as_a_ratio_matches_numpy_within_its_reach():
-    x = np.r_[MAGNITUDES, -MAGNITUDES]
-    x = x[np.abs(x) <= special.EXP_REACH]
-    numerator, denominator = looped_pair(special.exp_as_ratio)(x)
-    np.testing.assert_allclose(numerator / denominator, np.exp(x), rtol=1e-15)
+def test_exp2_as_a_ratio_matches_numpy_within_its_reach():
+    x = np.r_[MAGNITUDES, -MAGNITUDES, np.linspace(-1000, 1000, 100_003)]
+    x = x[np.abs(x) <= special.EXP2_REACH]
+    numerator, denominator = looped_pair(special.exp2_as_ratio)(x)
+    np.testing.assert_allclose(numerator / denominator, np.exp2(x), rtol=1e-15)
 
 
 def test_logistic_matches_scipy_over_its_whole_range():
     logistic, x = looped_pair(special.logistic_pair), np.r_[MAGNITUDES, -MAGNITUDES]
-    np.testing.assert_allclose(logistic(x), scipy_special.expit([np.abs(x), -np.abs(x)]), rtol=1e-15, atol=1e-304)
+    expected = scipy_special.expit([np.abs(x), -np.abs(x)])
+    # The argument is rescaled to base two, and rounding it once costs |x| units in the last place.
+    allowed = (1e-15 + np.finfo(float).eps * np.minimum(np.abs(x), 800)) * expected + 1e-304
+    assert (np.abs(logistic(x) - expected) <= allowed).all()
     assert np.isnan(logistic(np.full(9, np.nan))).all()
 
 

@@ -8,15 +8,16 @@ from numba.extending import intrinsic
 
 from singular_bayes._compiled import scalar
 
-_LOG2_E = 1 / math.log(2)
+LOG2_E = 1 / math.log(2)
+EXP2_REACH = 1000.0
 _LN2_HIGH = math.floor(math.log(2) * 2**32) / 2**32  # few bits, so a product with it is exact
 _LN2_LOW = 1.9082149292705877e-10
 _ROUNDER = 1.5 * 2**52 + 1023  # adding it leaves the biased exponent in the low bits
-EXP_REACH = 700.0
-_UNDERFLOW = -1023 * math.log(2)  # its biased exponent is 0, so its power of two is exactly zero
+_FLOOR = -700.0
+_UNDERFLOW = -1023.0  # its biased exponent is 0, so its power of two is exactly zero
 _LOG_ROOT_TWO_PI = math.log(2 * math.pi) / 2
 _TAYLOR = tuple(1 / math.factorial(order) for order in range(14))
-_PADE = tuple(math.comb(6, order) / math.perm(12, order) for order in range(7))
+_PADE = tuple(math.comb(6, order) / math.perm(12, order) * math.log(2) ** order for order in range(7))
 
 
 def _shift_into_exponent(_typing: Any, value: Any) -> Any:
@@ -32,56 +33,57 @@ _low_bits_as_exponent: Any = intrinsic(_shift_into_exponent)
 
 
 @scalar
-def _reduced(x: float) -> tuple[float, float]:
-    """(2^k, r) with exp(x) = 2^k exp(r) and r within half of log 2."""
-    rounded = x * _LOG2_E + _ROUNDER
-    k = rounded - _ROUNDER
-    return _low_bits_as_exponent(rounded), (x - k * _LN2_HIGH) - k * _LN2_LOW
-
-
-@scalar
 def exp_negative(x: float) -> float:
     """exp(x) for x <= 0, flushed to zero below -700."""
-    power, r = _reduced(x)
+    rounded = x * LOG2_E + _ROUNDER
+    k, power = rounded - _ROUNDER, _low_bits_as_exponent(rounded)
+    r = (x - k * _LN2_HIGH) - k * _LN2_LOW
     s, c = r * r, _TAYLOR
     # Two short chains keep the processor busier than one long one.
     even = c[2] + s * (c[4] + s * (c[6] + s * (c[8] + s * (c[10] + s * c[12]))))
     odd = c[3] + s * (c[5] + s * (c[7] + s * (c[9] + s * (c[11] + s * c[13]))))
-    return 0.0 if x < -EXP_REACH else power + power * (r + s * (even + r * odd))
+    return 0.0 if x < _FLOOR else power + power * (r + s * (even + r * odd))
 
 
 @scalar
-def _pade(x: float) -> tuple[float, float, float, float]:
-    """(2^k, even, r, odd) with exp(x) = 2^k (even + r odd) / (even - r odd).
+def _pade(x: float) -> tuple[float, float, float]:
+    """(2^k, even, odd) with 2^x = 2^k (even + odd) / (even - odd).
 
     It takes half the terms of the polynomial, and a caller that divides anyway pays nothing for the ratio.
     """
-    power, r = _reduced(x)
+    rounded = x + _ROUNDER
+    r = x - (rounded - _ROUNDER)
     s, c = r * r, _PADE
-    return power, c[0] + s * (c[2] + s * (c[4] + s * c[6])), r, c[1] + s * (c[3] + s * c[5])
+    return _low_bits_as_exponent(rounded), c[0] + s * (c[2] + s * (c[4] + s * c[6])), r * (c[1] + s * (c[3] + s * c[5]))
 
 
 @scalar
-def exp_as_ratio(x: float) -> tuple[float, float]:
-    """A numerator, and a denominator near one. Beyond `EXP_REACH` to either side they mean nothing."""
-    power, even, r, odd = _pade(x)
-    return power * (even + r * odd), even - r * odd
+def exp2_as_ratio(x: float) -> tuple[float, float]:
+    """A numerator, and a denominator near one. Beyond `EXP2_REACH` to either side they mean nothing."""
+    power, even, odd = _pade(x)
+    return power * (even + odd), even - odd
+
+
+@scalar
+def _falling_exponent(x: float) -> float:
+    """The power of two that gives exp(-|x|), held where the result is exactly zero."""
+    exponent = -LOG2_E * abs(x)
+    return _UNDERFLOW if exponent < _UNDERFLOW else exponent
 
 
 @scalar
 def logistic_pair(x: float) -> tuple[float, float]:
     """The larger and the smaller of 1 / (1 + exp(x)) and 1 / (1 + exp(-x))."""
-    minor, major = exp_as_ratio(_UNDERFLOW if -abs(x) < _UNDERFLOW else -abs(x))
+    minor, major = exp2_as_ratio(_falling_exponent(x))
     scale = 1 / (major + minor)
     return major * scale, minor * scale
 
 
 @scalar
 def tanh(x: float) -> float:
-    twice = -2 * abs(x)
-    power, even, r, odd = _pade(_UNDERFLOW if twice < _UNDERFLOW else twice)
+    power, even, odd = _pade(_falling_exponent(2 * x))
     less, more = 1 - power, 1 + power
-    return math.copysign((less * even - more * r * odd) / (more * even - less * r * odd), x)
+    return math.copysign((less * even - more * odd) / (more * even - less * odd), x)
 
 
 @scalar

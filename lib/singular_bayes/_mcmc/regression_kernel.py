@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from singular_bayes._checks import Array
-from singular_bayes._compiled import helper, kernel
+from singular_bayes._compiled import helper, kernel, use_widest_vectors
 from singular_bayes._compiled.special import tanh
 
 AX, A3X, ABX, A_TANH_BX = range(4)
@@ -28,6 +28,7 @@ class Target(NamedTuple):
 @helper
 def _evaluate(target: Target, u: float) -> tuple[float, float, float]:
     """The log density of u, and the precision-weighted sums of h^2 and h y."""
+    use_widest_vectors()
     if target.kind == A_TANH_BX:
         x, precision, pull, hh, hy = target.x, target.precision, target.pull, 0.0, 0.0
         for i in range(len(x)):
@@ -92,6 +93,7 @@ def run_chain(
 
 @kernel
 def weighted_squares(predictions: Array, y: Array, weights: Array) -> Array:
+    use_widest_vectors()
     result = np.empty(len(predictions))
     for b in range(len(predictions)):
         row, total = predictions[b], 0.0

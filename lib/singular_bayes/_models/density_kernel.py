@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from singular_bayes._checks import Array
-from singular_bayes._compiled import helper, kernel
+from singular_bayes._compiled import helper, kernel, use_widest_vectors
 from singular_bayes._compiled.special import add_exp
 
 
@@ -17,12 +17,14 @@ def _add_squares(values: Array, centre: float, total: Array) -> None:
 
 @helper
 def _add_component(distance: Array, height: float, curvature: float, peak: Array, total: Array) -> None:
+    use_widest_vectors()
     for i in range(len(distance)):
         peak[i], total[i] = add_exp(peak[i], total[i], height - curvature * distance[i])
 
 
 @helper
 def _add_draw(prediction: Array, target: Array, curvature: float, peak: Array, total: Array) -> None:
+    use_widest_vectors()
     for i in range(len(target)):
         peak[i], total[i] = add_exp(peak[i], total[i], -curvature * (target[i] - prediction[i]) ** 2)
 
@@ -32,6 +34,7 @@ def spherical_log_density(columns: Array, weights: Array, means: Array, variance
     """At `columns` (M, n), for a batch of mixtures: weights and variances (B, J), means (B, J, M)."""
     dimension, n = columns.shape
     result = np.empty((len(weights), n))
+    use_widest_vectors()
     distance, total = np.empty(n), np.empty(n)
     for b in range(len(weights)):
         peak = result[b]
@@ -56,6 +59,7 @@ def add_draws(predictions: Array, targets: Array, curvature: float, peak: Array,
 
     `predictions` is (draws, n); `targets`, `peak` and `total` are (outcomes, n).
     """
-    for draw in range(len(predictions)):  # iterating over the rows would hide that they are contiguous
+    use_widest_vectors()
+    for draw in range(len(predictions)):
         for j in range(len(targets)):
             _add_draw(predictions[draw], targets[j], curvature, peak[j], total[j])

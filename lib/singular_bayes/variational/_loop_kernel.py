@@ -15,13 +15,22 @@ _TRUST = 0.1  # the most that a jump may change a count, as a share of it
 _ROUNDING = 4e-16
 
 
-@inlined
-def _movement(old: Array, new: Array) -> float:
+@helper
+def _extent(columns: Array) -> float:
     largest = 0.0
+    for m in range(columns.shape[0]):
+        for i in range(columns.shape[1]):
+            largest = max(largest, abs(columns[m, i]))
+    return largest
+
+
+@inlined
+def _settled(old: Array, new: Array, threshold: float) -> bool:
     for k in range(old.shape[0]):
         for p in range(old.shape[1]):
-            largest = max(largest, abs(new[k, p] - old[k, p]))
-    return largest
+            if not abs(new[k, p] - old[k, p]) < threshold:
+                return False
+    return True
 
 
 @helper
@@ -59,31 +68,33 @@ def _iterate(
     work: Workspace,
 ) -> tuple[int, float, int, bool, int]:
     previous, current, following, jump, spare = 1, 0, 2, 3, 4  # rows of `states`
-    energy = step(columns, prior, states[current], states[following], work)
-    steps, since_jump, recorded, limit, converged = 1, 0, 0, math.inf, False
+    steps, since_jump, recorded, energy, limit, converged, jumping = 0, 0, 0, math.inf, math.inf, False, False
+    reach, extent = 0.0, _extent(columns)
     while True:
-        if recorded < len(trace):
-            trace[recorded] = energy
-            recorded += 1
-        if converged or steps >= max_steps or math.isnan(energy):
-            return current, energy, steps, converged, recorded
-        # The small step is still taken: a count of 1e-8 is far from zero beside a mean precision of 1e-6.
-        converged = _movement(states[current], states[following]) < threshold
-        if extrapolate and not converged and _PLAIN_STEPS <= steps < max_steps - 1 and since_jump >= 2:
-            since_jump = 0
-            reach = _extrapolate(states[previous], states[current], states[following], limit, states[jump])
-            if reach > 1:
-                trial = step(columns, prior, states[jump], states[spare], work)
-                steps += 1
-                if trial <= energy + _ROUNDING * (abs(energy) + columns.shape[1]):
-                    current, jump, following, spare, energy = jump, current, spare, following, trial
-                    limit *= 2
-                    continue
-                limit = max(reach / 4, 2.0)
-        previous, current, following = current, following, previous
-        energy = step(columns, prior, states[current], states[following], work)
+        # One call serves plain steps and jumps, since it is inlined.
+        old, new = (jump, spare) if jumping else (current, following)
+        trial = step(columns, extent, prior, states[old], states[new], work)
         steps += 1
-        since_jump += 1
+        if jumping and not trial <= energy + _ROUNDING * (abs(energy) + columns.shape[1]):
+            limit, jumping = max(reach / 4, 2.0), False
+        else:
+            energy = trial
+            if jumping:
+                current, jump, following, spare = jump, current, spare, following
+                limit, jumping = 2 * limit, False
+            if recorded < len(trace):
+                trace[recorded] = energy
+                recorded += 1
+            if converged or steps >= max_steps or math.isnan(energy):
+                return current, energy, steps, converged, recorded
+            # The small step is still taken: a count of 1e-8 is far from zero beside a mean precision of 1e-6.
+            converged = _settled(states[current], states[following], threshold)
+            if extrapolate and not converged and _PLAIN_STEPS <= steps < max_steps - 1 and since_jump >= 2:
+                reach = _extrapolate(states[previous], states[current], states[following], limit, states[jump])
+                since_jump, jumping = 0, reach > 1
+        if not jumping:
+            previous, current, following = current, following, previous
+            since_jump += 1
 
 
 @kernel

@@ -5,7 +5,7 @@ import math
 from singular_bayes._checks import Array
 from singular_bayes._compiled import helper, inlined, use_widest_vectors
 from singular_bayes._compiled.softmax import BLOCK, Workspace, share_block
-from singular_bayes._compiled.special import EXP_REACH, exp_as_ratio
+from singular_bayes._compiled.special import EXP2_REACH, LOG2_E, exp2_as_ratio
 from singular_bayes.variational._factor_kernel import Hyperparameters, set_logits
 
 
@@ -28,35 +28,35 @@ def _accumulate(share: Array, features: Array, length: int, statistics: Array) -
 
 
 @inlined
-def _overlapping_pair(columns: Array, logits: Array, base: int, new: Array) -> float:
-    """The whole pass in one loop, for two unit components in one or two dimensions; NaN if they are too far apart.
+def _overlapping_pair(columns: Array, extent: float, logits: Array, base: int, new: Array) -> float:
+    """The whole pass in one loop, for two unit components in the plane; NaN if they are too far apart.
 
     Fits are slow only while components overlap. Then no exponential needs guarding, and the larger
     component's sums can be had by subtraction, since the data are centred.
     """
     use_widest_vectors()
-    (size, n), other = columns.shape, 1 - base
-    offset, u = logits[other, 0] - logits[base, 0], logits[other, 1] - logits[base, 1]
-    v = logits[other, 2] - logits[base, 2] if size == 2 else 0.0
+    n, other = columns.shape[1], 1 - base
+    offset = LOG2_E * (logits[other, 0] - logits[base, 0])
+    u, v = LOG2_E * (logits[other, 1] - logits[base, 1]), LOG2_E * (logits[other, 2] - logits[base, 2])
+    if not abs(offset) + (abs(u) + abs(v)) * extent < EXP2_REACH:
+        return math.nan
     log_normaliser, count, sum_x, sum_y = n * logits[base, 0], 0.0, 0.0, 0.0
     for start in range(0, n, BLOCK):
-        x, y = columns[0, start : start + BLOCK], columns[size - 1, start : start + BLOCK]
-        squares, totals, denominators = 0.0, 1.0, 1.0
+        x, y = columns[0, start : start + BLOCK], columns[1, start : start + BLOCK]
+        totals, denominators = 1.0, 1.0
         for i in range(len(x)):
-            lead = offset + u * x[i] + v * y[i]
-            numerator, denominator = exp_as_ratio(lead)
+            numerator, denominator = exp2_as_ratio(offset + u * x[i] + v * y[i])
             share = numerator / (numerator + denominator)
-            squares += lead * lead
             totals *= numerator + denominator
             denominators *= denominator
             count += share
             sum_x += share * x[i]
             sum_y += share * y[i]
-        if not (squares < EXP_REACH**2 and totals < 1e280):
+        if not totals < 1e280:
             return math.nan
         log_normaliser += math.log(totals / denominators)
-    new[other, 0], new[other, size], new[other, 1] = count, sum_y, sum_x
-    new[base, 0], new[base, size], new[base, 1] = n - count, -sum_y, -sum_x
+    new[other, 0], new[other, 1], new[other, 2] = count, sum_x, sum_y
+    new[base, 0], new[base, 1], new[base, 2] = n - count, -sum_x, -sum_y
     return log_normaliser if count < 0.9 * n else math.nan
 
 
@@ -78,16 +78,20 @@ def _any_components(columns: Array, base: int, new: Array, work: Workspace) -> f
 
 
 @inlined
-def step(columns: Array, prior: Hyperparameters, old: Array, new: Array, work: Workspace) -> float:
-    """Update statistics `old` into `new`. Returns the free energy at `old`, less its constant."""
+def step(columns: Array, extent: float, prior: Hyperparameters, old: Array, new: Array, work: Workspace) -> float:
+    """Update statistics `old` into `new`. Returns the free energy at `old`, less its constant.
+
+    `extent` is the largest coordinate in absolute value.
+    """
     logits = work.logits
-    divergence = set_logits(old, prior, logits, work.matrices)
     # An empty component's logit is huge, and would cost digits as the base.
     base = 1 if len(old) == 2 and old[1, 0] > old[0, 0] else 0
-    if len(old) == 2 and len(columns) <= 2 and not len(prior.scatter):
-        log_normaliser = _overlapping_pair(columns, logits, base, new)
-        if not math.isnan(log_normaliser):
-            return divergence - log_normaliser
+    if len(old) == 2 and len(prior.mean) == 2 and not len(prior.scatter):
+        # Inlined here, where the sizes are known, its loops unroll.
+        energy = set_logits(old, prior, logits, work.matrices) - _overlapping_pair(columns, extent, logits, base, new)
+        if not math.isnan(energy):
+            return energy
+    divergence = set_logits(old, prior, logits, work.matrices)
     if len(old) == 2:
         for p in range(old.shape[1]):
             logits[1 - base, p] -= logits[base, p]
