@@ -2,6 +2,7 @@ PYTHON ?= python3
 PROFILE ?= paper
 VENV ?= .venv
 BIN := $(VENV)/bin
+NOTEBOOKS = $(shell grep -rl --include='*.md' '^kernelspec:' chapters)
 export SINGULAR_BAYES_CACHE ?= $(CURDIR)/_build/cache
 
 .PHONY: book pdf test lint bench lab setup pins clean
@@ -17,6 +18,9 @@ test: $(VENV)/.dev
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
+	@for page in $(NOTEBOOKS); do \
+	  $(BIN)/jupytext --quiet --to ipynb --output - $$page | $(BIN)/ruff check --quiet --stdin-filename $$page.ipynb || exit; \
+	done
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
