@@ -34,6 +34,25 @@ def test_the_kernel_follows_its_numpy_twin(seed, n, size, k):
     np.testing.assert_allclose(model.predict_proba(X), variational.update_responsibilities(X, factors), atol=1e-7)
 
 
+@pytest.mark.parametrize("distance", [0, 1, 2, 3, 5, 20, 30, 1000])
+@given(seeds, st.sampled_from([2, 7, 200, 256, 257, 700]))
+def test_the_fused_pair_and_its_fallback_follow_the_numpy_twin(distance, seed, n):
+    rng = np.random.default_rng(seed)
+    labels = rng.random(n) < rng.random()
+    X, start = rng.normal(size=(n, 2)) + distance * labels[:, None], np.column_stack([labels, ~labels]) * 1.0
+    prior = variational.Prior(1.5, 1e-6, np.zeros(2))
+    with warnings.catch_warnings(action="ignore", category=sb.InferenceWarning):
+        model = paper_model(2, weight_concentration_prior=1.5, init_params=start, max_iter=2, tol=0).fit(X)
+    shares = variational.update_responsibilities(X, variational.update_factors(X, start, prior))
+    factors = variational.update_factors(X, shares, prior)
+    np.testing.assert_allclose(model.weight_concentration_, factors.S, rtol=1e-9)
+    np.testing.assert_allclose(model.means_, factors.U, atol=1e-7)
+    # The kernel scores r(w) with its best responsibilities, so it lies between two rounds of the twin.
+    later = variational.update_responsibilities(X, factors)
+    low, high = (variational.free_energy(X, each, prior) for each in (later, shares))
+    assert low - 1e-6 <= model.free_energy_ <= high + 1e-6
+
+
 @given(seeds, st.integers(1, 300), st.integers(1, 4), st.integers(1, 4), st.sampled_from(["identity", "full"]))
 def test_the_free_energy_never_rises(seed, n, size, k, kind):
     X, _, _, model = problem(seed, n, size, k)

@@ -55,8 +55,17 @@ class Chapter:
         return values | (overrides or {})
 
 
+def _contents(root: Path) -> Any:
+    return yaml.safe_load((root / "_toc.yml").read_text(encoding="utf-8"))
+
+
+def part_titles(root: Path) -> dict[str, str]:
+    """By the name of the chapter that opens each part."""
+    return {part["chapters"][0]["file"]: part["caption"] for part in _contents(root)["parts"]}
+
+
 def chapters(root: Path) -> list[Chapter]:
-    contents = yaml.safe_load((root / "_toc.yml").read_text(encoding="utf-8"))
+    contents = _contents(root)
     names = [contents["root"], *(entry["file"] for part in contents["parts"] for entry in part["chapters"])]
     return [Chapter(name, root / f"{name}.md") for name in names]
 

@@ -116,12 +116,16 @@ def stage(root: Path, runs: list[Executed], values: Mapping[str, Any], folder: P
     shutil.copytree(root / "chapters", folder / "chapters", ignore=shutil.ignore_patterns("*.md", "*.ipynb", ".*"))
     shutil.copy(root / "_toc.yml", folder)
     executed = {run.chapter.name: run.notebook for run in runs}
+    # Sphinx's LaTeX writer drops the captions of the table of contents.
+    parts = sources.part_titles(root) if pdf else {}
     for chapter in sources.chapters(root):
+        opening = f"```{{raw}} latex\n\\part{{{parts[chapter.name]}}}\n```\n\n" if chapter.name in parts else ""
         if chapter.name in executed:
             notebook = _Page(chapter.name, folder, pdf, profile).notebook(executed[chapter.name], values)
+            notebook.cells[0].source = opening + notebook.cells[0].source
             _write(folder / f"{chapter.name}.ipynb", nbformat.writes(notebook))
         else:
-            _write(folder / f"{chapter.name}.md", _prose(chapter.text(), values, chapter.name))
+            _write(folder / f"{chapter.name}.md", opening + _prose(chapter.text(), values, chapter.name))
 
     # Whatever is under extra/ is copied to the site's top, so that no page needs the network.
     _write_results(runs, folder / "extra/results")
