@@ -20,7 +20,8 @@ _RECORD = Path(__file__).parents[1] / "chapters/appendix/benchmarks.txt"
 
 def _line(row: Row) -> str:
     target = "" if row.target is None else f"{row.target:g}×, {'met' if row.ratio >= row.target else '**missed**'}"
-    return f"| {row.work} | {row.baseline} | {row.ours} | {row.theirs} | {row.ratio:.3g}× | {target} |"
+    ratio = float(f"{row.ratio:.3g}")
+    return f"| {row.work} | {row.baseline} | {row.ours} | {row.theirs} | {ratio:,g}× | {target} |"
 
 
 def _machine() -> str:
