@@ -61,6 +61,7 @@ sphinx:
     latex_elements:
       papersize: a4paper
       figure_align: H
+      fncychap: ""
       tableofcontents: \renewcommand{\contentsname}{Contents}\sphinxtableofcontents
       extraclassoptions: openany,oneside
       sphinxsetup: verbatimforcewraps=true
