@@ -103,7 +103,9 @@ def run(
 def fit(
     context: typer.Context,
     file: Annotated[Path, Argument(exists=True, dir_okay=False, help="At most 50 MB and 100,000 rows.")],
-    columns: Annotated[list[str] | None, Option(help="Up to 20 names or positions. [default: all numeric]")] = None,
+    columns: Annotated[
+        list[str] | None, Option(help="Up to 20 names or positions; put it after the file. [default: all numeric]")
+    ] = None,
     components: Annotated[int | None, Option(min=1, max=50, metavar="K", help="[default: by free energy]")] = None,
     max_components: Annotated[int, Option(min=1, max=50, help="The largest K to try.")] = 8,
     concentration: Annotated[float, Option(help="Of the Dirichlet prior on the weights.")] = 1.0,

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -9,11 +10,13 @@ from typer.testing import CliRunner
 
 import singular_bayes as sb
 from singular_bayes._cli import app
+from singular_bayes._fit_command.cautions import about_choice
 
 DATA = pd.DataFrame(sb.Mixture([0.7, 0.3], [[0, 0], [7, 5]]).sample(80, 0).round(2) + 0.0, columns=["length", "mass"])
 CLEAN = DATA.to_csv(index=False)
 EUROPEAN = DATA.to_csv(index=False, sep=";", decimal=",")
 LINES = CLEAN.splitlines(keepends=True)
+NOISE = np.random.default_rng(0).normal(size=500)
 
 
 @pytest.fixture
@@ -69,6 +72,7 @@ def test_the_report_names_what_it_used_and_left(fit, tmp_path):
         ("Survey\n" + "".join(LINES[1:]), []),
         ("0,1\n" + "".join(LINES[1:]), ["--header"]),
         ("# " + CLEAN.replace(",", " "), ["--delimiter", " "]),
+        (DATA.set_axis(np.arange(80) * 7 % 101).to_csv(), []),
         (CLEAN + "NA,1\n", ["--drop-missing"]),
         (CLEAN.encode("utf-16"), ["--encoding", "utf-16"]),
         (DATA.assign(other=DATA.mass**2).to_csv(), ["--columns", "length", "mass"]),
@@ -114,6 +118,37 @@ def test_a_doubtful_file_gets_a_message_with_the_cause(fit, content, flags, mess
     result = fit(content, *flags)
     assert (result.exit_code, result.stdout) == (1, "")
     assert message in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("frame", "phrase"),
+    [
+        (pd.DataFrame({"x": NOISE.round()}), "sit on one value of 'x'"),
+        (pd.DataFrame({"x": np.r_[NOISE[:100], NOISE[100:200] + 1000]}), "The prior inflates 2 standard deviation(s)"),
+        (pd.concat([DATA, pd.DataFrame({"length": [-999], "mass": [1]})]), "holds only line(s) 82."),
+    ],
+    ids=["rounded", "distant", "placeholder"],
+)
+def test_a_misleading_fit_comes_with_a_caution(fit, frame, phrase):
+    assert phrase in " ".join(json.loads(fit(frame.to_csv(index=False), "--json").stdout)["notes"])
+
+
+def test_sound_components_get_no_caution(fit):
+    assert json.loads(fit(CLEAN, "--json", "--components", "2").stdout)["notes"] == []
+
+
+def test_a_narrow_lead_is_called_close_unless_the_rival_is_the_same_fit():
+    selection = sb.select_components(DATA, 3)
+    energies = selection.best.free_energy_ + np.array([2.0, 0.0, 1.0])
+    table = selection.table.assign(free_energy=energies, n_occupied=[1, 2, 2])
+    assert list(about_choice(replace(selection, table=table))) == [
+        "The choice is close: K = 1 is only 2.0 nats behind."
+    ]
+
+
+def test_whole_numbers_in_a_file_without_a_header_are_data(tmp_path):
+    (tmp_path / "data.csv").write_text("30,1.5\n12,2.5\n25,0.5\n")
+    assert sb.read_table(tmp_path / "data.csv").data["column 1"].tolist() == [30, 12, 25]
 
 
 def test_grouped_thousands_are_numbers_and_dates_are_not(tmp_path):

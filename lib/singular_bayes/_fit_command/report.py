@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from singular_bayes._checks import InferenceWarning
+from singular_bayes._fit_command import cautions
 from singular_bayes._fit_command.reading import Table
 from singular_bayes.variational._estimator import VariationalMixture
 from singular_bayes.variational._selection import select_components
@@ -17,14 +18,17 @@ def fit_table(
     table: Table, components: int | None, max_components: int, starts: int, seed: int, **settings: Any
 ) -> tuple[VariationalMixture, dict[str, Any]]:
     """The estimator, and what --json prints. Weights are shares among the occupied components."""
+    doubts: list[str] = []
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", InferenceWarning)
         if components is None:
             selection = select_components(table.data, max_components, seed=seed, n_init=starts, **settings)
             fit, energies = selection.best, selection.table.set_index("n_components").free_energy.to_dict()
+            doubts += cautions.about_choice(selection)
         else:
             fit = VariationalMixture(components, n_init=starts, random_state=seed, **settings).fit(table.data)
             energies = {components: fit.free_energy_}
+    doubts += cautions.about_components(fit, table.data)
     order = fit.occupied_by_weight_
     return fit, {
         "n_components": len(order),
@@ -39,7 +43,7 @@ def fit_table(
         "columns": list(table.data.columns),
         "n_rows": len(table.data),
         "lines": [int(table.data.index[0]), int(table.data.index[-1])],
-        "notes": table.notes + list(dict.fromkeys(f"Warning: {warning.message}." for warning in caught)),
+        "notes": table.notes + doubts + list(dict.fromkeys(f"Warning: {warning.message}." for warning in caught)),
     }
 
 

@@ -142,5 +142,6 @@ def finding(id: str, question: str, answer: str) -> None:
 
 def expect(holds: bool, statement: str) -> None:
     """Tie a statement in the prose to the data. The full build fails unless it `holds`; a notebook only says so."""
-    text = f"{'As' if holds else 'Not as'} the text says: {statement}"
+    outcome = "agrees with the text" if holds else "differs from the text, which describes the book's settings"
+    text = f"This run {outcome}. Checked: {statement}."
     emit({"text/plain": text}, kind="expectation", holds=bool(holds), statement=statement)
