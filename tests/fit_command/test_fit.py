@@ -146,8 +146,9 @@ def test_a_narrow_lead_is_called_close_unless_the_rival_is_the_same_fit():
     ]
 
 
-def test_whole_numbers_in_a_file_without_a_header_are_data(tmp_path):
-    (tmp_path / "data.csv").write_text("30,1.5\n12,2.5\n25,0.5\n")
+@pytest.mark.parametrize("header", ["", "column 1,mass\n"])
+def test_whole_numbers_are_data_unless_the_header_leaves_them_unnamed(tmp_path, header):
+    (tmp_path / "data.csv").write_text(header + "30,1.5\n12,2.5\n25,0.5\n")
     assert sb.read_table(tmp_path / "data.csv").data["column 1"].tolist() == [30, 12, 25]
 
 

@@ -22,6 +22,7 @@ class Layout:
     names: list[str]
     rows: list[Row]
     notes: list[str]
+    first_unnamed: bool  # the header names the second column and not the first
 
 
 def ungrouped(cell: str) -> str:
@@ -76,7 +77,8 @@ def read_layout(
         if header is None:
             _require_plain_first_row(rows)
         notes.append("The file has no header, so columns are named by position.")
-    return Layout(_names(names, rows, width), rows, notes)
+    first_unnamed = len(names) > 1 and not names[0] and bool(names[1])
+    return Layout(_names(names, rows, width), rows, notes, first_unnamed)
 
 
 def _lines(path: Path, encoding: str) -> list[str]:

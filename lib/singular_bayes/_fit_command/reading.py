@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from singular_bayes import _checks as check
-from singular_bayes._fit_command.layout import MISSING, looks_numeric, read_layout, ungrouped
+from singular_bayes._fit_command.layout import MISSING, Layout, looks_numeric, read_layout, ungrouped
 
 MAX_COLUMNS = 20
 _FEW_VALUES = 5
@@ -68,7 +68,7 @@ def read_table(
     mark = decimal or _decimal_mark(list(present.values()))
     data = pd.DataFrame({name: _numbers(present[name], mark) for name in chosen}, index=cells.index)
     if not columns:
-        data = _informative(data, layout.names, notes)
+        data = _informative(data, layout, notes)
     data = _complete(data, drop_missing, notes)
     if skip_footer is None and len(data) > _FEW_VALUES and _ends_in_totals(data):
         raise ValueError(
@@ -146,13 +146,13 @@ def _numbers(cells: pd.Series, mark: str) -> pd.Series:
     return values
 
 
-def _informative(data: pd.DataFrame, names: list[str], notes: list[str]) -> pd.DataFrame:
+def _informative(data: pd.DataFrame, layout: Layout, notes: list[str]) -> pd.DataFrame:
     """Without constant columns and row numbers, unless nothing else is left."""
     reasons = {name: "is constant" for name, column in data.items() if column.nunique() == 1}
     first = data.iloc[:, 0]
     counts = len(first) > _FEW_VALUES and first.iloc[0] in (0, 1) and (first.diff().iloc[1:] == 1).all()
     # pandas and R write row labels under an empty name, and keep them through sorting and filtering.
-    unnamed = first.name == "column 1" and "column 2" not in names
+    unnamed = layout.first_unnamed and first.name == layout.names[0]
     if counts or (unnamed and (first % 1 == 0).all()):
         reasons[first.name] = "numbers the rows"
     if len(reasons) == data.shape[1]:
