@@ -2,9 +2,9 @@ import numba
 import numpy as np
 from scipy import special as scipy_special
 
-from singular_bayes._compiled import special
+from singular_bayes._compiled import _VECTORISABLE, special
 
-as_kernel = numba.njit(fastmath={"contract", "reassoc", "nsz", "arcp"}, error_model="numpy")
+as_kernel = numba.njit(fastmath=_VECTORISABLE, error_model="numpy")
 
 
 def looped(function):
