@@ -2,7 +2,6 @@
 
 import inspect
 from collections.abc import Callable
-from contextlib import suppress
 from functools import wraps
 from typing import Any, TypeVar
 
@@ -10,6 +9,7 @@ import numba
 from numba.core.typing.templates import AttributeTemplate
 from numba.extending import infer_getattr, intrinsic, overload, overload_method, register_jitable
 
+from singular_bayes._core.compiled.disk import keep_on_disk
 from singular_bayes._core.compiled.waiting import announce_compiling
 from singular_bayes._core.source import kernel_digest
 
@@ -35,11 +35,10 @@ use_widest_vectors: Any = intrinsic(_mark_wide)
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile a function that Python calls, and keep the machine code on disk."""
-    # Numba's cache watches only the function's own file. Its name carries all the source that it could call or read.
+    # The name is in the machine code too, and must not clash with that of another version.
     function.__qualname__ += "_" + kernel_digest(function.__module__)[:10]
     compiled: Any = numba.njit(function, error_model="numpy", fastmath=_VECTORISABLE)
-    with suppress(RuntimeError, AttributeError):  # no folder is writable, or compiling is switched off
-        compiled.enable_caching()
+    keep_on_disk(compiled)
     announce_compiling(compiled)
     return compiled
 
