@@ -14,6 +14,7 @@ from singular_bayes._core.findings import report
 def caught_from(task, n_datasets=3):
     with warnings.catch_warnings(record=True, action="always") as caught:
         warnings.filterwarnings("ignore", "os.fork")  # from JAX, if another test has started it
+        warnings.filterwarnings("ignore", category=ResourceWarning)  # what other tests left may be collected now
         sb.replicate(task, n_datasets)
     return caught
 

@@ -7,11 +7,11 @@ import numpy as np
 from singular_bayes import variational
 from singular_bayes._core.checks import Array
 from singular_bayes.mcmc import Target
+from singular_bayes.models import mixture_log_density
 
 _MOST_PARAMETERS = 50
 _MOST_ROWS = 2000
-_NEGLIGIBLE = -50.0  # an exponential that underflows is slow
-_VALUES_AT_ONCE = 2**15  # of (batch, K, n), so that they stay in the processor's cache
+_VALUES_AT_ONCE = 2**17  # of (batch, K, n), so that they stay in the processor's cache
 
 
 class FittedMixtureTarget(Target):
@@ -47,6 +47,4 @@ class FittedMixtureTarget(Target):
     def _of_batch(self, w: Array) -> Array:
         log_gammas, of_components = np.hsplit(w, [self._weights.size])
         log_weights = log_gammas - np.logaddexp.reduce(log_gammas, axis=1, keepdims=True)
-        terms = log_weights[..., None] + self._components.log_densities(of_components)
-        peak = terms.max(axis=1)
-        return peak + np.log(np.exp((terms - peak[:, None]).clip(_NEGLIGIBLE)).sum(axis=1))
+        return mixture_log_density(log_weights, np.ascontiguousarray(self._components.log_densities(of_components)))

@@ -26,8 +26,6 @@ Factorised = SimpleNamespace  # format version 2 stored the model in a class of 
 class GridPosterior(HasFindings):
     """The result of `regression_posterior`.
 
-    That function builds it from `marginal`, an internal object that holds the model, the data and the grid.
-
     Attributes
     ----------
     free_energy : float

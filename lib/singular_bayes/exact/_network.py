@@ -73,6 +73,14 @@ def _nodes(n_units: int, n: int, beta: float) -> _Nodes:
     return _Nodes(input_weights[kept], log_mass[kept] + log_count, directions, lengths, output_weights.mT)
 
 
+@lru_cache(maxsize=4)
+def _curves(weights: tuple[bytes, bytes], n_units: int, x: bytes) -> Array:
+    """Each node's directions at the inputs `x`. They are the same for every data set, and are most of the work."""
+    input_weights, output_weights = (np.frombuffer(each) for each in weights)
+    units = np.tanh(input_weights.reshape(-1, n_units, 1) * np.frombuffer(x))
+    return output_weights.reshape(-1, n_units, n_units) @ units
+
+
 def _hermite_direction(degree: int) -> Array:
     if check.whole("degree", degree, most=_HIGHEST_DEGREE) % 2 == 0:
         raise ValueError(f"degree must be odd, not {degree}")
@@ -83,9 +91,6 @@ def _hermite_direction(degree: int) -> Array:
 @public_in("singular_bayes.exact")
 class PooledPosterior:
     """The result of `pooled_network`: a posterior on binned data. Its errors are in nats.
-
-    That function builds it from internal values: `nodes`, the lattice over the input weights; `n`, the sample size;
-    `beta`, the inverse temperature; and `noise`, a standard normal number for each bin of inputs.
 
     Attributes
     ----------
@@ -128,7 +133,8 @@ class PooledPosterior:
 
     def _given_input_weights(self, x: Array) -> tuple[Array, Array]:
         """The mean and variance of f under each node, (nodes, inputs)."""
-        curves = self._nodes.output_weights @ np.tanh(self._nodes.input_weights[..., None] * x)
+        weights = self._nodes.input_weights.tobytes(), self._nodes.output_weights.tobytes()
+        curves = _curves(weights, self._means.shape[1], x.tobytes())
         return np.einsum("nj,nji->ni", self._means, curves), np.einsum("nj,nji->ni", self._variances, curves**2)
 
     def mean_and_std(self, x: ArrayLike) -> tuple[Array, Array]:

@@ -2,9 +2,11 @@
 
 import math
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from arviz_stats.base import array_stats
+from scipy.special import ndtri
 
 from singular_bayes._core import checks as check
 from singular_bayes._core.checks import Array
@@ -53,11 +55,30 @@ def _unit(values: Array) -> float:
     return float(np.ldexp(0.5, np.frexp(np.ptp(values))[1]))
 
 
+@lru_cache(maxsize=2)
+def _scores_of_ranks(n: int) -> Array:
+    """Blom's normal scores for the ranks 1, 1.5, 2, ..., n. Ties make the halves."""
+    return ndtri((np.arange(2, 2 * n + 1) / 2 - 3 / 8) / (n + 1 / 4))
+
+
+def _normal_scores(values: Array) -> Array:
+    """Rank normalisation. ArviZ's own takes longer than a collapsed sampler's whole run."""
+    _, places, counts = np.unique(values, return_inverse=True, return_counts=True)
+    twice_mean_rank = 2 * counts.cumsum() - counts + 1
+    return _scores_of_ranks(values.size)[twice_mean_rank - 2][places].reshape(values.shape)
+
+
 def r_hat_and_ess(values: Array) -> tuple[float, float]:
-    """Of one quantity, (chains, draws)."""
+    """The rank-normalised split R-hat and the bulk effective sample size of one quantity, (chains, draws)."""
+    n_chains, length = values.shape
+    if np.isnan(values).any():
+        return math.nan, math.nan
+    halves = np.vstack([values[:, : length // 2], values[:, -(length // 2) :]])
     with np.errstate(all="ignore"):
-        scaled = values / _unit(values)
-        return float(array_stats.rhat(scaled)), float(array_stats.ess(scaled, method="bulk"))
+        bulk = _normal_scores(halves)
+        tails = _normal_scores(np.abs(halves - np.median(halves)))
+        r_hat = max(array_stats.rhat(each, method="identity") for each in (bulk, tails))
+        return float(r_hat) if n_chains > 1 else math.nan, float(array_stats.ess(bulk, method="identity"))
 
 
 def diagnose(quantities: list[Array], draws: Array | None = None) -> Diagnostics:

@@ -3,6 +3,7 @@ from ._batched import trial_batch_size as trial_batch_size
 from ._batched import validate as validate
 from ._density_kernel import add_draws as add_draws
 from ._density_kernel import add_vector_draws as add_vector_draws
+from ._density_kernel import mixture_log_density as mixture_log_density
 from ._density_kernel import normal_mixture_log_density as normal_mixture_log_density
 from ._distributions import InputLike as InputLike
 from ._distributions import Inputs as Inputs

@@ -12,6 +12,8 @@ from singular_bayes._core.checks import Array
 from singular_bayes._core.compiled import helper, kernel, use_widest_vectors
 from singular_bayes._core.compiled.special import add_exp, log_moderate
 
+_LARGEST = np.finfo(float).max
+
 
 @helper
 def _add_squares(values: Array, centre: float, total: Array) -> None:
@@ -52,6 +54,29 @@ def _add_normal(mean: Array, log_height: Array, curvature: Array, target: Array,
     use_widest_vectors()
     for i in range(len(target)):
         peak[i], total[i] = add_exp(peak[i], total[i], log_height[i] - curvature[i] * (target[i] - mean[i]) ** 2)
+
+
+@helper
+def _add_term(log_height: float, log_density: Array, peak: Array, total: Array) -> None:
+    use_widest_vectors()
+    for i in range(len(log_density)):
+        peak[i], total[i] = add_exp(peak[i], total[i], log_height + log_density[i])
+
+
+@kernel
+def mixture_log_density(log_weights: Array, log_densities: Array) -> Array:
+    """For a batch of mixtures, from `log_weights` (B, K) and their components' `log_densities` (B, K, n)."""
+    n_mixtures, n_components, n = log_densities.shape
+    result = np.full((n_mixtures, n), -_LARGEST)
+    total = np.empty(n)
+    for b in range(n_mixtures):
+        total.fill(1.0)
+        for k in range(n_components):
+            _add_term(log_weights[b, k], log_densities[b, k], result[b], total)
+        _add_logs(total, result[b])
+        for i in range(n):
+            result[b, i] += 0 * total[i]  # the quick logarithm would lose a NaN
+    return result
 
 
 @kernel

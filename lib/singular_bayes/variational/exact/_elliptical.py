@@ -159,9 +159,11 @@ class Elliptical(Parameters):
     def log_densities(self, w: Array) -> Array:
         means, precisions, _, scores = np.split(w, self._ends[:-1], axis=1)
         factors = self._by_component(self._precisions.factors(precisions))
-        white = self._points @ factors - means.reshape(len(w), self._k, 1, -1) @ factors
+        # One large product, since a batch of tiny ones is many times slower.
+        white = np.tensordot(factors, self._points, axes=(2, 1))
+        white -= (means.reshape(len(w), self._k, -1, 1) * factors).sum(axis=2)[..., None]
         blur = (factors**2).sum(axis=3) @ (self._family.resolution / self._unit_of_column) ** 2 / 12
-        squares = np.einsum("bknm,bknm->bkn", white, white) + blur[..., None]
+        squares = np.einsum("bkmn,bkmn->bkn", white, white) + blur[..., None]
         places = (ndtr(scores[..., None]) * len(TAIL_INDICES)).astype(int).clip(0, len(TAIL_INDICES) - 1)
         heights = _log_determinants(factors)[..., None] / 2 - np.log(self._unit_of_column).sum()
         return heights + _radial(squares, self._family.size, TAIL_INDICES[places] if scores.size else None)

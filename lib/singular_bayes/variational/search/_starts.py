@@ -101,7 +101,8 @@ class KMeansStarts:
 
 def padded(responsibilities: Array, n_components: int) -> Array:
     """With empty components added up to `n_components`."""
-    return np.pad(responsibilities, [(0, 0), (0, n_components - responsibilities.shape[1])])
+    n_points, n_given = responsibilities.shape
+    return np.hstack([responsibilities, np.zeros((n_points, n_components - n_given))])
 
 
 def checked_start(responsibilities: ArrayLike, n: int, n_components: int) -> Array:
