@@ -11,7 +11,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 import singular_bayes as sb
 from singular_bayes import page
 from singular_bayes.page import _outputs
-from singular_bayes.page._drawing import drawn_data
+from singular_bayes.page._csv import drawn_data
 from singular_bayes.page._figures import STYLE
 
 
@@ -26,7 +26,7 @@ def test_a_limit_is_drawn_with_a_break_at_its_jump():
 
 def test_a_pyplot_figure_is_shown_once():
     figure = pyplot.figure()
-    page.figure(figure, "once", pd.DataFrame(), caption="", alt="")
+    page.figure(figure, "once", pd.DataFrame({"x": [1]}), caption="", alt="")
     assert not pyplot.fignum_exists(figure.number)
 
 
@@ -49,7 +49,7 @@ def test_a_figures_table_holds_what_is_drawn():
         "curve": ["a^3x", "a^3x", ""],
         "phi_0": [1, 2, 5],
         "n times the error": [2, 6, 7],
-        "standard error": [1, 2, 0.5],
+        "n times the error: standard error": [1, 2, 0.5],
     }
 
 

@@ -1,4 +1,4 @@
-"""Curves that name themselves, marks for what the text points at, and the table of what a figure draws."""
+"""Curves that name themselves, and marks for what the text points at."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -6,14 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Circle
 from numpy.typing import ArrayLike
 
 from singular_bayes._core.estimates import Estimate
 from singular_bayes.models import BUILT_IN
-from singular_bayes.page._figures import COLOURS, STANDARD_ERRORS, band, guide
+from singular_bayes.page._figures import COLOURS, STANDARD_ERRORS, band, guide, named_lines
 
 FORMULAS = {name: model.formula for name, model in BUILT_IN.items()}
 _GAP = 5  # points between a curve and its name
@@ -50,7 +49,7 @@ def draw_errors(axes: Axes, curves: Mapping[str, pd.DataFrame], critical: float 
     for label, samples in curves.items():
         mean_band(axes, samples, label=label, **style)
     guide(axes, x=critical, label="critical point")
-    axes.set(xlabel=r"concentration $\phi_0$", ylabel=r"$n \times$ generalization error")
+    axes.set(xlabel=r"concentration $\phi_0$", ylabel="$n$ times the error, in nats")
 
 
 def draw_limit(axes: Axes, limit: pd.DataFrame, critical: float = 1.5, **style: Any) -> None:
@@ -83,10 +82,6 @@ def points(axes: Axes, x: ArrayLike, estimates: Iterable[Estimate], **style: Any
     STANDARD_ERRORS[line] = errors
 
 
-def _named_lines(axes: Axes) -> list[Line2D]:
-    return [line for line in axes.lines if not str(line.get_label()).startswith("_")]
-
-
 def _write(axes: Axes, text: str, at: Any, offset: tuple[float, float], **style: Any) -> None:
     """Text whose nearest corner or edge is `offset` points from `at`."""
     horizontal = {-1: "right", 0: "center", 1: "left"}[np.sign(offset[0])]
@@ -106,7 +101,7 @@ def label_curves(axes: Axes, beside: Mapping[str, tuple[float, str]] | None = No
         right margin, level with their curves' ends.
     """
     ends = {}
-    for line in _named_lines(axes):
+    for line in named_lines(axes):
         label = str(line.get_label())
         x, y = np.asarray(line.get_xydata()).T
         if beside and label in beside:
@@ -154,38 +149,3 @@ def draw_components(axes: Axes, X: ArrayLike, fit: Any) -> None:
         style = {"color": COLOURS[rank % len(COLOURS)], "linestyle": "--" if rank else "-"}
         axes.add_patch(Circle(fit.means_[k], 1, fill=False, linewidth=1 + 2 * fit.weights_[k], **style))
     axes.set_aspect("equal")
-
-
-def _without_latex(text: object) -> str:
-    plain = str(text)
-    for latex, replacement in {r"\langle": "<", r"\rangle": ">", r"\,": " ", "$": "", "\\": ""}.items():
-        plain = plain.replace(latex, replacement)
-    return " ".join(plain.split())
-
-
-def drawn_data(figure: Figure) -> pd.DataFrame:
-    """Every curve that has a label or standard errors, in columns named after the axes."""
-
-    def axis_name(axes: Axes, which: str) -> str:
-        """Panels often leave the label of a shared axis to a neighbour."""
-        names = (_without_latex(getattr(each, f"get_{which}label")()) for each in [axes, *figure.axes])
-        return next(filter(None, names), which)
-
-    tables = []
-    for axes in figure.axes:
-        for line in axes.lines:
-            is_named = line in _named_lines(axes)
-            if is_named or line in STANDARD_ERRORS:
-                x, y = np.asarray(line.get_xydata()).T
-                columns = {
-                    "panel": _without_latex(axes.get_title()),
-                    "curve": _without_latex(line.get_label()) if is_named else "",
-                    axis_name(axes, "x"): x,
-                    axis_name(axes, "y"): y,
-                    "standard error": STANDARD_ERRORS.get(line),
-                }
-                tables.append(pd.DataFrame(columns))
-    if not tables:
-        raise ValueError("the figure has no labelled curve to make its CSV file from; pass data")
-    table = pd.concat([each.dropna(axis=1, how="all") for each in tables], ignore_index=True)
-    return table.loc[:, (table != "").any()]

@@ -2,13 +2,12 @@
 
 import json
 from collections.abc import Callable, Mapping, Sequence
-from html import escape
 from itertools import product
 from typing import Any
 
 import numpy as np
 
-from singular_bayes.page._outputs import emit
+from singular_bayes.page._outputs import checked_name, emit
 
 _SHOW_FRAME = """
 let index = 0;
@@ -53,7 +52,7 @@ def explorer(
     Parameters
     ----------
     name : str
-        For its element on the page, `explorer-NAME`.
+        Of a-z, 0-9 and _. A link to `explorer-NAME` lands on it.
     sliders : mapping from title to values
         Each slider starts at its middle value.
     frame : callable
@@ -90,5 +89,6 @@ def explorer(
     document.add_root(root)
     document.js_on_event("document_ready", models.CustomJS(args={"sliders": widgets}, code=_NAME_HANDLES))
     script, element = embed.components(root)
-    html = f'<div class="explorer" id="explorer-{escape(name)}">{element}</div>{script}'
-    emit({"text/plain": "The site has an interactive version of the next figure."}, kind="explorer", html=html)
+    html = f'<div class="explorer">{element}</div>{script}'
+    notice = {"text/plain": "The site has an interactive figure here."}
+    emit(notice, kind="explorer", name=checked_name(name), html=html)

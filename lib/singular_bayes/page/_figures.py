@@ -42,6 +42,10 @@ def subplots(rows: int = 1, columns: int = 1, *, height: float = 3.1, **options:
     return figure, figure.subplots(rows, columns, **options)
 
 
+def named_lines(axes: Axes) -> list[Line2D]:
+    return [line for line in axes.lines if not str(line.get_label()).startswith("_")]
+
+
 def band(axes: Axes, x: ArrayLike, value: ArrayLike, standard_error: ArrayLike, **style: Any) -> None:
     """A curve of `value` against `x` on `axes`, shaded twice `standard_error` to either side.
 

@@ -17,14 +17,13 @@ from matplotlib.figure import Figure
 from singular_bayes._core import checks as check
 from singular_bayes._core.estimates import Estimate
 from singular_bayes.page._claims import Claim
-from singular_bayes.page._drawing import drawn_data
+from singular_bayes.page._csv import as_csv, drawn_data, without_latex
+from singular_bayes.page._overlaps import watching_for_overlaps
 
 RECORD_KEY = "singular_bayes"
 # What is markup anywhere; and what opens a comment, a list, a break or a target at the start of a line.
 _MARKUP = re.compile(r"[\\`*_{}\[\]<>#|$&~!:]|^[%+=(]|^-(?!\d)|(?<=\d)[.)](?= |$)|^[.)]")
 _NO_ERROR = re.compile(r" ± 0(\.0*)?%?$")  # left only where the value is exact to the digits shown
-# What a spreadsheet would run: it starts with a sign, = or @, and is not just a number.
-_FORMULA = re.compile(r"[\t\r]|\s*(?![+-]?[\d.]+(e[+-]?\d+)?$)[=+\-@]")
 
 
 def emit(data: dict[str, str], **record: Any) -> None:
@@ -44,36 +43,32 @@ def formatted(value: Any, spec: str) -> str:
     return re.sub(r"^-(?=0(\.0*)?%?$)", "", text) if isinstance(value, numbers.Real) else text
 
 
-def _as_csv(frame: pd.DataFrame) -> str:
-    """With an apostrophe before any text that a spreadsheet would run as a formula."""
-
-    def inert(cell: Any) -> Any:
-        return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
-
-    return frame.astype(object).map(inert).rename(columns=inert).to_csv(index=False)
-
-
-def _checked_name(name: str) -> str:
+def checked_name(name: str) -> str:
     if not re.fullmatch(r"[a-z0-9_]+", name):
-        raise ValueError(f"name becomes a file name, so it may hold only a-z, 0-9 and _, unlike {name!r}")
+        raise ValueError(f"name becomes a file name or a label, so it may hold only a-z, 0-9 and _, unlike {name!r}")
     return name
 
 
-def figure(drawing: Figure, name: str, data: pd.DataFrame | None = None, *, caption: str, alt: str) -> None:
+def figure(
+    drawing: Figure, name: str, data: pd.DataFrame | None = None, *, caption: str, alt: str, example: bool = False
+) -> None:
     """Show `drawing` above its `caption`, with `alt` for those who cannot see it.
 
     In the book it is numbered as `fig-NAME` after its `name`, and links to `data` as results/NAME.csv.
-    By default the data are the figure's labelled curves and bands, as drawn.
+    By default the data are the figure's labelled curves and bands, as drawn. Pass `example` if some of them change
+    with the seed and have no standard error, as those of a single data set do. A rerun need not match those.
     """
     data = drawn_data(drawing) if data is None else data
     image = io.BytesIO()
-    drawing.savefig(image, format="png")
+    with watching_for_overlaps(drawing) as overlaps:
+        drawing.savefig(image, format="png")
     if drawing.canvas.manager:  # pyplot would show it a second time
         from matplotlib import pyplot
 
         pyplot.close(drawing)
     output = {"image/png": base64.b64encode(image.getvalue()).decode(), "text/plain": alt}
-    emit(output, kind="figure", name=_checked_name(name), caption=caption, alt=alt, csv=_as_csv(data))
+    record = {"caption": caption, "alt": alt, "csv": as_csv(data), "example": example, "overlaps": overlaps}
+    emit(output, kind="figure", name=checked_name(name), **record)
 
 
 def table(
@@ -84,6 +79,7 @@ def table(
     formats: str | Mapping[str, str] = ".3g",
     data: pd.DataFrame | None = None,
     markdown: bool = False,
+    example: bool = False,
 ) -> None:
     """Show a table. In the book it is numbered as `tab-NAME`, and links to results/NAME.csv.
 
@@ -101,6 +97,8 @@ def table(
         For the CSV file, if that should differ from `shown`.
     markdown : bool
         Treat text in the table as Markdown with mathematics. By default it stays plain text.
+    example : bool
+        Whether some numbers change with the seed and have no standard error, as in `figure`.
     """
     text = str if markdown else as_text
 
@@ -118,18 +116,10 @@ def table(
     rows = [[text(column) for column in shown], ["---"] * shown.shape[1]]
     rows += [[cell(*pair) for pair in zip(row, shown, strict=True)] for row in shown.itertuples(index=False)]
     body = "\n".join("| " + " | ".join(row) + " |" for row in rows)
-    csv = _as_csv(_split_estimates(shown if data is None else data))
+    data = shown if data is None else data
+    csv = as_csv(data.map(without_latex).rename(columns=without_latex) if markdown else data)
     output = {"text/markdown": f"{body}\n\n{caption}"}
-    emit(output, kind="table", name=_checked_name(name), caption=caption, body=body, csv=csv)
-
-
-def _split_estimates(frame: pd.DataFrame) -> pd.DataFrame:
-    columns = {}
-    for name, values in frame.items():
-        columns[name] = values.map(lambda cell: cell.value if isinstance(cell, Estimate) else cell)
-        if any(isinstance(cell, Estimate) for cell in values):
-            columns[f"{name}: standard error"] = values.map(lambda cell: getattr(cell, "standard_error", 0.0))
-    return pd.DataFrame(columns)
+    emit(output, kind="table", name=checked_name(name), caption=caption, body=body, csv=csv, example=example)
 
 
 def glue(**values: float | str | Estimate) -> None:
@@ -200,6 +190,7 @@ def finding(id: str, question: str, answer: str) -> None:
 
 def expect(holds: bool, statement: str) -> None:
     """Tie a `statement` in the prose to the data. The full build fails unless it `holds`; a notebook only says so."""
-    outcome = "agrees with the text" if holds else "differs from the text, which describes the book's settings"
-    text = f"This run {outcome}. Checked: {statement}."
+    text = f"As in the text, this run shows that {statement}."
+    if not holds:
+        text = f"Unlike the text, which describes the book's settings, this run does not show that {statement}."
     emit({"text/plain": text}, kind="expectation", holds=bool(holds), statement=statement)
