@@ -11,10 +11,19 @@ NOTEBOOKS = $(shell grep -rl --include='*.md' '^kernelspec:' chapters)
 LINTED := _build/lint/chapters
 export SINGULAR_BAYES_CACHE ?= $(CURDIR)/_build/cache
 
-.PHONY: book pdf all installed readme-figure test test-slow lint bench lab setup pins clean
+.PHONY: book papers published pdf all installed readme-figure test test-slow lint bench lab setup pins clean
 
 book: $(VENV)/.book
 	$(BIN)/singular-bayes book --profile $(PROFILE) --out _build
+
+papers: $(VENV)/.book
+	$(BIN)/singular-bayes papers --out _build $(if $(SEED),--seed $(SEED))
+	$(BIN)/singular-bayes verify _build/papers
+
+published: $(VENV)/.book
+	$(BIN)/singular-bayes papers --out _build/publishing
+	rm -rf published && mkdir published
+	cp _build/publishing/papers/*.csv _build/publishing/papers/*.json published
 
 pdf: $(VENV)/.book
 	$(BIN)/singular-bayes book --profile $(PROFILE) --out _build --pdf

@@ -22,7 +22,7 @@ latex:
 
 sphinx:
   config:
-    # Jupyter Book's own list, less Thebe, whose script needs the network and is loaded twice.
+    # Jupyter Book's own list, less what the book does not use. Thebe's script would need the network.
     extensions:
       - jupyter_book
       - myst_nb
@@ -34,7 +34,6 @@ sphinx:
       - sphinx_copybutton
       - sphinx_design
       - sphinx_external_toc
-      - sphinx_multitoc_numbering
       - sphinx_togglebutton
       - sphinxcontrib.bibtex
     bibtex_reference_style: author_year
@@ -42,6 +41,7 @@ sphinx:
     default_role: code
     math_numfig: true
     numfig_secnum_depth: 0  # one count through the book, since the PDF's chapters have no numbers
+    nb_merge_streams: true
     nb_code_prompt_show: Show code
     nb_code_prompt_hide: Hide code
     autodoc_typehints: none
@@ -57,7 +57,7 @@ sphinx:
     mathjax_path: ../assets/tex-svg-full.js
     html_static_path: [chapters/_static]
     html_css_files: [book.css]
-    html_js_files: [book.js]
+    html_js_files: [search.js, book.js]
     html_theme_options:
       navbar_persistent: []  # otherwise there are two search bars, and the phone menu is dead
       use_download_button: true
@@ -88,5 +88,6 @@ sphinx:
         \InputIfFileExists{characters.tex}{}{}
         \tracinglostchars=3 % stop, where XeTeX would leave a gap
         \AtBeginEnvironment{tabulary}{\footnotesize}
+        \AtBeginEnvironment{longtable}{\footnotesize}
         \setlength{\LTcapwidth}{\linewidth}
         \BeforeBeginEnvironment{sphinxadmonition}{\par\needspace{7\baselineskip}} % or a box's title is left behind

@@ -14,7 +14,7 @@ import typer
 from typer import Argument, Option
 
 app = typer.Typer(
-    help="Bayesian learning in singular models: build the book, rerun a chapter, or fit your own data.",
+    help="Bayesian learning in singular models: rerun the book or a part of it, verify a run, or fit your own data.",
     add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
@@ -36,33 +36,41 @@ def _print_any_character() -> None:
 
 
 @contextmanager
-def _plain_errors(subject: str = "") -> Iterator[None]:
+def _plain_errors(subject: str = "", status: int = 1) -> Iterator[None]:
     """A user's mistake gets a message, not a traceback."""
     try:
         yield
     except (ValueError, OSError) as error:
         typer.echo(f"Error: {subject}{error}", err=True)
-        raise typer.Exit(1) from None
+        raise typer.Exit(status) from None
 
 
 @contextmanager
-def _book_tools(out: Path, jobs: int | None, scheduler: str | None) -> Iterator[tuple[Any, Path, Any]]:
-    """The builder, the book's sources and the resources to build with."""
+def _book_tools() -> Iterator[Path]:
+    """The book's sources. The modules that work on them can be imported inside the block."""
     with _plain_errors():
         try:
-            from singular_bayes._app.book import build, execution, sources
+            from singular_bayes._app.book import build, sources  # noqa: F401
         except ModuleNotFoundError as error:
             raise ValueError(
                 f'{error.name} is missing: install the extra "book", as in pip install ".[book]"'
             ) from None
-        cache = Path(os.environ.get("SINGULAR_BAYES_CACHE") or out / "cache")
-        for stop in (signal.SIGINT, signal.SIGTERM):  # a shell's background jobs start out ignoring the first
-            signal.signal(stop, signal.default_int_handler)
+        stops = (signal.SIGINT, signal.SIGTERM)  # a shell's background jobs start out ignoring the first
+        handlers = {stop: signal.signal(stop, signal.default_int_handler) for stop in stops}
         try:
-            yield build, sources.default_root(), execution.Resources(cache, jobs, scheduler)
+            yield sources.default_root()
         except KeyboardInterrupt:
             typer.echo("Interrupted. Finished chunks are kept, and the next run resumes from them.", err=True)
             raise typer.Exit(130) from None
+        finally:
+            for stop, handler in handlers.items():
+                signal.signal(stop, handler)
+
+
+def _resources(out: Path, jobs: int | None, scheduler: str | None) -> Any:
+    from singular_bayes._app.book.execution import Resources
+
+    return Resources(Path(os.environ.get("SINGULAR_BAYES_CACHE") or out / "cache"), jobs, scheduler)
 
 
 @app.command()
@@ -80,11 +88,14 @@ def book(
     ] = None,
 ) -> None:
     """Execute every chapter and render the book."""
-    with _book_tools(out, jobs, scheduler) as (build, root, resources):
+    with _book_tools() as root:
+        from singular_bayes._app.book.build import build_book
+
+        resources = _resources(out, jobs, scheduler)
         formats = ["pdf"] if pdf else ["html"]
         if with_pdf:
             formats = ["html", "pdf"]
-        for built in build.build_book(source or root, profile, out, resources, formats, repository):
+        for built in build_book(source or root, profile, out, resources, formats, repository):
             typer.echo(f"Built {built}")
 
 
@@ -109,9 +120,43 @@ def run(
 ) -> None:
     """Execute one chapter. Each -p NAME VALUE after it sets a parameter to a Python literal, or else to text."""
     target = out or _BUILD / f"{Path(chapter).stem}.ipynb"
-    with _book_tools(_BUILD, jobs, scheduler) as (build, root, resources):
-        build.run_chapter(root, chapter, profile, _overrides(context.args), target, resources)
-        typer.echo(f"Wrote {target}")
+    with _book_tools() as root:
+        from singular_bayes._app.book.rerunning import outcome, run_chapter
+        from singular_bayes._app.book.results import results_folder
+
+        resources = _resources(_BUILD, jobs, scheduler)
+        executed = run_chapter(root, chapter, profile, _overrides(context.args), target, resources, keep=not out)
+        written = f"Wrote {target}, and its page and results in {results_folder(target)}"
+        typer.echo("\n".join([*outcome([executed]), written]))
+
+
+@app.command()
+def papers(
+    out: Annotated[Path, Option(metavar="DIR", help="Results go in DIR/papers, the cache in DIR/cache.")] = _BUILD,
+    seed: Annotated[int | None, Option(min=0, help="For every chapter. [default: the published one]")] = None,
+    jobs: Jobs = None,
+    scheduler: Scheduler = None,
+) -> None:
+    """Execute Parts I and II in full, which reproduce the two papers, and print the verdicts."""
+    with _book_tools() as root:
+        from singular_bayes._app.book.rerunning import outcome, run_papers
+
+        runs = run_papers(root, seed, out / "papers", _resources(out, jobs, scheduler))
+        typer.echo("\n".join([*outcome(runs), f"Wrote the pages and results in {out / 'papers'}"]))
+
+
+@app.command()
+def verify(
+    folder: Annotated[Path, Argument(help="A run's results or notebook, or a folder of runs for its newest.")] = _BUILD,
+) -> None:
+    """Compare a run with the published results, within Monte Carlo error. The exit status is 0 only if they agree."""
+    with _book_tools() as root, _plain_errors(status=2):
+        from singular_bayes._app.book import sources, verification
+
+        report = verification.verify(root / sources.PUBLISHED, folder)
+    typer.echo(report)
+    if not report.agrees:
+        raise typer.Exit(1)
 
 
 @app.command(context_settings={"allow_extra_args": True})

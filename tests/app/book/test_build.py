@@ -18,9 +18,10 @@ import pytest
 from bs4 import BeautifulSoup
 from helpers import BIN, ROOT, wait_until
 
-from singular_bayes._app.book import build
-from singular_bayes._app.book.build import build_book, run_chapter
-from singular_bayes._app.book.execution import Resources
+from singular_bayes._app.book import build, rerunning, sources
+from singular_bayes._app.book.build import build_book
+from singular_bayes._app.book.execution import Resources, execute
+from singular_bayes._app.book.rerunning import run_chapter
 from singular_bayes._app.book.sources import BookError
 
 CHAPTER = """# One
@@ -99,6 +100,7 @@ def edit(path, old, new):
 @pytest.mark.packaging
 def test_an_edit_never_leaves_an_old_number_on_a_page(book):
     library = shutil.copytree(ROOT / "lib", book.folder / "lib", ignore=shutil.ignore_patterns("__pycache__"))
+    shutil.copy(ROOT / "CITATION.cff", book.folder)  # a checkout has it beside the library
 
     def rebuilt():
         return book.answer(book.build("--jobs", "1", PYTHONPATH=str(library)))
@@ -125,6 +127,20 @@ def test_compiled_code_follows_a_constant_from_any_module(tmp_path):
     for value in (1, 2):
         constants.write_text(f"VALUE = {value}")
         assert int(subprocess.check_output(command, env=os.environ | {"PYTHONPATH": str(library)})) == value
+
+
+@pytest.mark.cold_compile
+def test_an_edit_of_a_docstring_or_a_comment_compiles_nothing_again(tmp_path):
+    library = shutil.copytree(ROOT / "lib", tmp_path / "lib", ignore=shutil.ignore_patterns("__pycache__"))
+    probe = library / "singular_bayes/models/_probe.py"
+    program = "from singular_bayes.models._probe import probe; probe(); print(len(probe.stats.cache_hits))"
+    environment = os.environ | {"PYTHONPATH": str(library), "NUMBA_CACHE_DIR": str(tmp_path / "compiled")}
+    hits = []
+    for comment, docstring, value in [("", "One.", 1), ("# A new line.\n", "Another.", 1), ("", "One.", 2)]:
+        kernel = f'{comment}@kernel\ndef probe():\n    """{docstring}"""\n    return {value}\n'
+        probe.write_text(f"from singular_bayes._core.compiled import kernel\n{kernel}")
+        hits.append(int(subprocess.check_output([sys.executable, "-B", "-c", program], env=environment)))
+    assert hits == [0, 1, 0]
 
 
 @pytest.mark.parametrize(
@@ -160,6 +176,59 @@ def test_a_failure_names_its_chapter_and_keeps_the_last_site(book, file, old, ne
     assert marker.read_text() == "the last good site"
 
 
+def test_chapters_share_a_kernel_and_nothing_in_it(book):
+    probe = "import os, matplotlib\nprint(os.getpid(), 'left' in globals(), matplotlib.rcParams['lines.linewidth'])"
+    litter = "left = matplotlib.rcParams['lines.linewidth'] = 9"
+    book.chapter.write_text(CHAPTER.partition("import time")[0] + f"{probe}\n{litter}\n```\n")
+    plan = 2 * [(sources.find(book.folder, "chapters/one"), {})]
+    first, second = (run.notebook.cells[-1].outputs[0].text for run in execute(plan, Resources(book.out, 1)))
+    assert first == second
+    assert first.split()[1:] == ["False", "1.5"]
+
+
+def test_a_run_leaves_its_page_and_results_beside_the_notebook_and_prints_its_verdicts(book):
+    name = "<b>*x*</b> $y$"
+    edit(
+        book.chapter, "# more", f"sb.page.table(pd.DataFrame({{{name!r}: [sb.Estimate(1000, 2)]}}), 'one', caption='C')"
+    )
+    edit(book.chapter, "sb.page.claim", "sb.page.expect(False, 'it rises')\nsb.page.claim")
+    printed = book.start("run", book.chapter, "--out", "mine.ipynb", "--jobs", "1").communicate()[0]
+    assert "A1   reproduced\n     It works.\n" in printed
+    assert "does not show that it rises." in printed
+    folder = book.folder / "mine-results"
+    assert (folder / "one.csv").read_text() == f"{name},{name}: standard error\n1000,2\n"
+    assert json.loads((folder / "claims.json").read_text())[0]["verdict"] == "reproduced"
+    page = BeautifulSoup((folder / "mine.html").read_text(), "html.parser")
+    assert page.th.text == name
+    assert "The answer is 100." in page.text
+    assert page.a["href"] == "one.csv"
+    assert "it rises" in page.select_one(".differs").text
+    assert (folder / page.select_one("script[src]")["src"]).exists()
+
+
+def test_a_run_under_the_default_name_keeps_that_of_another_chapter(book):
+    book.chapter.write_text(CHAPTER.partition("```{code-cell} ipython3\nimport time")[0])
+    namesake = book.folder / "chapters/part/one.md"
+    namesake.parent.mkdir()
+    namesake.write_text(book.chapter.read_text().replace("# One", "# Namesake"))
+    edit(book.folder / "_toc.yml", "{file: chapters/one}", "{file: chapters/one}, {file: chapters/part/one}")
+    out = book.out / "one.ipynb"
+    for name in ("chapters/part/one", "chapters/one"):
+        run_chapter(book.folder, name, "paper", {}, out, Resources(book.out, 1), keep=True)
+    assert "# One" in out.read_text()
+    assert "Namesake" in (book.out / "part-one.ipynb").read_text()
+    assert "Namesake" in (book.out / "part-one-results/one.html").read_text()
+
+
+def test_a_run_leaves_a_folder_of_other_files_alone(book):
+    notes = book.folder / "one-results/one.html"
+    notes.parent.mkdir()
+    notes.write_text("mine")
+    with pytest.raises(BookError, match="not a run's results"):
+        run_chapter(book.folder, "chapters/one", "paper", {}, book.folder / "one.ipynb", Resources(book.out, 1))
+    assert notes.read_text() == "mine"
+
+
 def test_a_folder_that_is_not_a_book_is_left_alone(book):
     book.page.parent.mkdir(parents=True)
     with pytest.raises(BookError, match="not a built book"):
@@ -177,7 +246,8 @@ def test_an_unusable_output_folder_is_found_before_the_work(book, monkeypatch, c
         monkeypatch.setattr(Path, "touch", refuse)
     else:
         book.out.touch()
-    monkeypatch.setattr(build, "execute", lambda *_: pytest.fail("the work began"))
+    monkeypatch.setattr(build, "execute_in_order", lambda *_: pytest.fail("the work began"))
+    monkeypatch.setattr(rerunning, "execute", lambda *_: pytest.fail("the work began"))
     out = book.out / "results"
     resources = Resources(book.folder / "cache", 1)
     commands = {
@@ -328,6 +398,14 @@ def test_ordinary_characters_reach_the_pdf_from_everywhere(book, tex):
     text = subprocess.check_output(["pdftotext", book.out / "singular-bayes.pdf", "-"], encoding="utf-8")
     text = unicodedata.normalize("NFC", text)
     assert [each for each in characters if text.count(each) < len(places)] == []
+
+
+@pytest.mark.packaging
+def test_a_long_table_stays_on_the_paper(book, tex):
+    rows = "".join(f"| row {number} | {20 * 'several words '} END |\n" for number in range(40))
+    book.chapter.write_text(f"{CHAPTER}\n| name | text |\n|---|---|\n{rows}")
+    build_book(book.folder, "paper", book.out, Resources(book.out / "cache", 1), ["pdf"])
+    assert subprocess.check_output(["pdftotext", book.out / "singular-bayes.pdf", "-"], text=True).count("END") == 40
 
 
 @pytest.mark.packaging

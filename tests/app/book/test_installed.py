@@ -21,7 +21,7 @@ def install(source, target):
 def test_a_wheel_carries_the_whole_book_and_runs_it(tmp_path):
     subprocess.run([sys.executable, "-m", "build", "--wheel", "--no-isolation", "--outdir", tmp_path, ROOT], check=True)
     shipped = install(next(tmp_path.glob("*.whl")), tmp_path / "packages")
-    for path in [*ROOT.glob("_*.yml"), *ROOT.glob("chapters/**/*.*")]:
+    for path in [*ROOT.glob("_*.yml"), *ROOT.glob("chapters/**/*.*"), *ROOT.glob("published/*")]:
         if ".ipynb_checkpoints" not in path.parts:
             assert (shipped / path.relative_to(ROOT)).read_bytes() == path.read_bytes()
     chapter = "chapters/covariate_shift/introduction"

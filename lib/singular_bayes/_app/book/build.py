@@ -1,4 +1,4 @@
-"""The two things that a reader asks for: one notebook, or the whole book."""
+"""The whole book, as a site or a PDF."""
 
 import json
 import re
@@ -14,7 +14,7 @@ import nbformat
 from filelock import FileLock
 
 from singular_bayes._app.book import records, sources, typesetting
-from singular_bayes._app.book.execution import Executed, Resources, execute, without_colours
+from singular_bayes._app.book.execution import Executed, Resources, execute_in_order, without_colours
 from singular_bayes._app.book.extension import NUMBERS_FILE
 from singular_bayes._app.book.repository import Repository
 from singular_bayes._app.book.sources import BookError
@@ -24,20 +24,6 @@ from singular_bayes._app.book.summaries import summaries
 from singular_bayes._io import replacing, require_writable
 
 _SITE_LOCK = ".html-lock"  # the first file that publishing a site writes
-
-
-def run_chapter(
-    root: Path, name: str, profile: str, overrides: dict[str, str], out: Path, resources: Resources
-) -> None:
-    chapter = sources.find(root, name)
-    if out.suffix != ".ipynb":
-        raise BookError(f"--out must name an .ipynb file, not {out}")
-    out.parent.mkdir(parents=True, exist_ok=True)
-    require_writable(out)
-    settings = chapter.earlier_overrides() | sources.profile(root, profile).get(chapter.name, {})
-    runs = execute([(chapter, settings | chapter.typed(overrides))], resources)
-    with replacing(out) as draft:
-        nbformat.write(standalone(runs[0], records.glued(runs), Labels(root, numbers={})), draft)
 
 
 def build_book(
@@ -63,8 +49,7 @@ def build_book(
     for each in formats:
         require_writable(out / (typesetting.PDF_NAME if each == "pdf" else _SITE_LOCK))
     notebooks = [chapter for chapter in sources.chapters(root) if chapter.is_notebook]
-    plan = [(chapter, overrides.get(chapter.name, {})) for chapter in sources.longest_first(root, notebooks)]
-    runs = sorted(execute(plan, resources), key=lambda run: notebooks.index(run.chapter))
+    runs = execute_in_order(root, notebooks, overrides, resources)
     if profile == "paper":
         records.require_agreement(runs)
     with ThreadPoolExecutor() as pool:

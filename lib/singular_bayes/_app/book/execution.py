@@ -1,29 +1,26 @@
-"""Executing notebooks with papermill, each in a kernel of its own."""
+"""Executing notebooks with papermill, several at once."""
 
 import ast
 import logging
 import math
-import os
 import re
 import tempfile
 import time
 from concurrent.futures import FIRST_EXCEPTION, Future, ThreadPoolExecutor, wait
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from queue import SimpleQueue
 from typing import Any
 
 import joblib
 import papermill
-import psutil
-from jupyter_client.kernelspec import KernelSpecManager
-from jupyter_client.manager import KernelManager
 from nbformat import NotebookNode
 from papermill.translators import PythonTranslator, papermill_translators
 from tqdm import tqdm
 
-from singular_bayes._app.book.sources import BookError, Chapter
-from singular_bayes._runner import STATUS_FILE, connect
+from singular_bayes._app.book.kernel import Kernel
+from singular_bayes._app.book.sources import BookError, Chapter, longest_first
+from singular_bayes._runner import connect
 
 _MOST_AT_ONCE = 4  # with more, the longest chapter would finish alone
 
@@ -40,12 +37,11 @@ class Resources:
         at_once = max(1, min(cores, n_chapters, _MOST_AT_ONCE))
         return at_once, replace(self, jobs=math.ceil(cores / at_once))
 
-    def environment(self, status_file: Path) -> dict[str, str]:
+    def environment(self) -> dict[str, str]:
         return {
             "SINGULAR_BAYES_CACHE": str(self.cache.resolve()),
             "SINGULAR_BAYES_JOBS": str(self.jobs or -1),
             "SINGULAR_BAYES_SCHEDULER": self.scheduler or "",
-            STATUS_FILE: str(status_file),
             # The cores go to workers, and the chapter's own sums must not depend on their number.
             "OMP_NUM_THREADS": "1",
             "OPENBLAS_NUM_THREADS": "1",
@@ -84,37 +80,23 @@ def without_colours(text: str) -> str:
 
 
 class _Job:
-    def __init__(self, chapter: Chapter, overrides: dict[str, Any], resources: Resources, stem: Path) -> None:
+    def __init__(self, chapter: Chapter, overrides: dict[str, Any]) -> None:
         self.chapter = chapter
         self.overrides = overrides
         self.parameters = chapter.parameters(overrides)
         self.notebook = chapter.notebook()
-        self.status_file = stem.with_suffix(".progress")
-        # With no kernel folders, "python3" is this very interpreter. Socket files cannot collide as ports can.
-        sockets = {"transport": "ipc", "ip": str(stem)} if os.name == "posix" else {}
-        self.kernel = KernelManager(
-            kernel_name="python3",
-            kernel_spec_manager=KernelSpecManager(kernel_dirs=[]),
-            client_class="jupyter_client.asynchronous.AsyncKernelClient",
-            **sockets,
-        )
-        assert self.kernel.kernel_spec is not None
-        self.kernel.kernel_spec.env = resources.environment(self.status_file)
 
-    def run(self) -> Executed:
+    def run(self, idle: SimpleQueue[Kernel]) -> Executed:
+        kernel = idle.get()
         start = time.perf_counter()
         try:
-            notebook = papermill.execute_notebook(
-                self.notebook, None, self.overrides, kernel_name="python3", progress_bar=False, km=self.kernel
-            )
+            notebook = kernel.execute(self.chapter.path.stem, self.notebook, self.overrides)
         except papermill.PapermillExecutionError as error:
             raise BookError(self._failure(error.source, error.ename, error.evalue)) from None
         except RuntimeError as error:
             raise BookError(f"{self.chapter.name}: the kernel stopped: {error}") from None
         finally:
-            self.kill()
-            if self.kernel.has_kernel:
-                self.kernel.shutdown_kernel(now=True)
+            idle.put(kernel)
         # Papermill takes sys.exit(0) for success.
         for cell in notebook.cells:
             for output in cell.get("outputs", []):
@@ -122,55 +104,55 @@ class _Job:
                     raise BookError(self._failure(cell.source, output.ename, output.evalue))
         return Executed(self.chapter, notebook, self.parameters, time.perf_counter() - start)
 
-    def kill(self) -> None:
-        """End the kernel and its workers. joblib's resource tracker then tidies up and leaves by itself."""
-        pid = getattr(self.kernel.provisioner, "pid", None)
-        if pid:
-            with suppress(psutil.Error):
-                kernel = psutil.Process(pid)
-                for process in [*kernel.children(recursive=True), kernel]:
-                    with suppress(psutil.Error):
-                        process.terminate()
-
-    def status(self) -> str:
-        progress = self.status_file.read_text(encoding="utf-8") if self.status_file.exists() else ""
-        return f"{self.chapter.path.stem} {progress}".strip()
-
     def _failure(self, source: str, name: str, value: str) -> str:
         opening = "\n    ".join(source.splitlines()[:4])
         return f"{self.chapter.name}: {name}: {without_colours(value)}\nin the cell that begins\n    {opening}"
 
 
-def _watch(futures: dict[Future[Executed], _Job]) -> None:
+def _watch(futures: list[Future[Executed]], kernels: list[Kernel]) -> None:
     """Show progress until all are done, or one fails."""
     pending = set(futures)
     with tqdm(total=len(futures), desc="chapters", disable=None, leave=False) as bar:
         while pending:
             finished, pending = wait(pending, timeout=0.5, return_when=FIRST_EXCEPTION)
-            for future in finished:
+            # In the order of starting, since a kernel that one chapter has broken fails the next too.
+            for future in sorted(finished, key=futures.index):
                 run = future.result()
                 bar.write(f"{run.chapter.name}: {run.seconds:.0f} s")
                 bar.update()
-            bar.set_postfix_str("; ".join(futures[each].status() for each in pending if each.running()))
+            bar.set_postfix_str("; ".join(filter(None, (kernel.status() for kernel in kernels))))
 
 
 def execute(plan: list[tuple[Chapter, dict[str, Any]]], resources: Resources) -> list[Executed]:
     """Run chapters with their overrides. A failure or an interrupt stops them all at once."""
     logging.getLogger("papermill").setLevel(logging.CRITICAL)
-    with tempfile.TemporaryDirectory(prefix="singular-bayes-") as folder:
-        at_once, each = resources.shared(len(plan))
-        jobs = [_Job(*entry, each, Path(folder, str(number))) for number, entry in enumerate(plan)]
-        if resources.scheduler:
-            connect(resources.scheduler).close()
-        with ThreadPoolExecutor(at_once) as pool:
-            futures = {pool.submit(job.run): job for job in jobs}
-            try:
-                _watch(futures)
-            finally:
-                pool.shutdown(wait=False, cancel_futures=True)
-                # Again and again, since a kernel that is still starting has no process to end.
-                while running := [future for future in futures if not future.done()]:
-                    for future in running:
-                        futures[future].kill()
-                    wait(running, timeout=0.2)
+    jobs = [_Job(*entry) for entry in plan]
+    if resources.scheduler:
+        connect(resources.scheduler).close()
+    at_once, each = resources.shared(len(plan))
+    with tempfile.TemporaryDirectory(prefix="singular-bayes-") as folder, ThreadPoolExecutor(at_once) as pool:
+        kernels = [Kernel(Path(folder, str(number)), each.environment()) for number in range(at_once)]
+        idle: SimpleQueue[Kernel] = SimpleQueue()
+        for kernel in kernels:
+            idle.put(kernel)
+        futures = [pool.submit(job.run, idle) for job in jobs]
+        try:
+            _watch(futures, kernels)
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
+            # Again and again, since a kernel that is still starting has no process to end.
+            while running := [future for future in futures if not future.done()]:
+                for kernel in kernels:
+                    kernel.kill()
+                wait(running, timeout=0.2)
+            for kernel in kernels:
+                kernel.close()
     return [future.result() for future in futures]
+
+
+def execute_in_order(
+    root: Path, chapters: list[Chapter], overrides: dict[str, dict[str, Any]], resources: Resources
+) -> list[Executed]:
+    """The longest start first, but the runs come back in the order of `chapters`."""
+    plan = [(chapter, overrides.get(chapter.name, {})) for chapter in longest_first(root, chapters)]
+    return sorted(execute(plan, resources), key=lambda run: chapters.index(run.chapter))

@@ -1,10 +1,12 @@
 """A Sphinx extension for the site: links to the glossary and the API, and a search index of what a reader sees."""
 
+import inspect
 import json
 import re
 from pathlib import Path
 from typing import Any
 
+import joblib
 from docutils import nodes
 from sphinx.application import Sphinx
 from sphinx.util.nodes import make_refnode
@@ -12,6 +14,7 @@ from sphinx.util.nodes import make_refnode
 from singular_bayes.page import VERDICTS
 
 NUMBERS_FILE = "numbers.json"  # written beside the sources, for the notebooks that readers download
+_MOST_PROCESSES = 4
 _NAME = re.compile(r"(?:sb\.)?([\w.]+?)(?:\(.*\))?")
 _PUNCTUATION = re.compile(r"[.,;:?!)]+")
 
@@ -79,11 +82,11 @@ def _finish_page(app: Sphinx, tree: nodes.document, page: str) -> None:
 
 
 def _readable(tree: nodes.document) -> nodes.document:
-    """Without folded code, and with formulas as the words in them, so that phi finds $\\phi_0$."""
+    """Without folded code, and with formulas as the words in them, so that phi finds $\\phi_0$ and $\\varphi$."""
     tree = tree.deepcopy()
     for node in list(tree.findall(nodes.Element)):
         if isinstance(node, nodes.math | nodes.math_block):
-            node[:] = [nodes.Text(" ".join(re.findall(r"[A-Za-z]{2,}", node.astext())))]
+            node[:] = [nodes.Text(" ".join(re.findall(r"(?:\\var)?([A-Za-z]{2,})", node.astext())))]
         elif "tag_hide-input" in node.get("classes", []):
             node[:] = []
     return tree
@@ -94,6 +97,21 @@ def _index_what_is_seen(app: Sphinx) -> None:
     index_page = getattr(builder, "index_page", None)
     if index_page:
         builder.index_page = lambda page, tree, title: index_page(page, _readable(tree), title)
+
+
+def _without_private_arguments(_app: Sphinx, kind: str, _name: str, thing: Any, *_: Any) -> tuple[str, None] | None:
+    """Only the library constructs its results, so their constructors are not shown."""
+    if kind != "class" or issubclass(thing, Exception):
+        return None
+    is_result = (thing.__doc__ or "").startswith("The result of")
+    has_private = any(name.startswith("_") for name in inspect.signature(thing).parameters)
+    return ("", None) if is_result or has_private else None
+
+
+def _use_several_cores(app: Sphinx) -> None:
+    """Jupyter Book's command has no flag for it."""
+    if all(each.parallel_read_safe and each.parallel_write_safe for each in app.extensions.values()):
+        app.parallel = min(joblib.cpu_count(), _MOST_PROCESSES)
 
 
 def _save_numbers(app: Sphinx, _error: Exception | None) -> None:
@@ -107,7 +125,11 @@ def _save_numbers(app: Sphinx, _error: Exception | None) -> None:
 
 
 def setup(app: Sphinx) -> dict[str, bool]:
+    app.setup_extension("sphinx.ext.autodoc")
+    app.setup_extension("singular_bayes._app.book.printing")
+    app.connect("builder-inited", _use_several_cores)
     app.connect("builder-inited", _index_what_is_seen)
+    app.connect("autodoc-process-signature", _without_private_arguments)
     app.connect("doctree-resolved", _finish_page)
     app.connect("build-finished", _save_numbers)
-    return {"parallel_read_safe": True}
+    return {"parallel_read_safe": True, "parallel_write_safe": True}

@@ -5,14 +5,15 @@ import json
 import re
 import subprocess
 from dataclasses import dataclass
-from importlib.metadata import distribution, version
+from importlib.metadata import distribution
 from pathlib import Path
+from typing import Any
 
-from singular_bayes._app.book.sources import BookError
+import yaml
+
+from singular_bayes._app.book.sources import BookError, default_root
 
 _ADDRESS = re.compile(r"https://(?P<host>[\w.-]+)/(?P<path>[\w.-]+(?:/[\w.-]+?)+?)(?:\.git)?/?")
-_TITLE = "Singular Bayes"
-_AUTHORS = "The singular-bayes contributors"
 
 
 def commit(root: Path) -> str:
@@ -50,13 +51,23 @@ class Repository:
         return f"{text}."
 
 
+def citation_file(root: Path, repository: Repository | None) -> dict[str, Any]:
+    """CITATION.cff, with what only a build knows: its date, its commit and its address."""
+    folder = root if (root / "CITATION.cff").exists() else default_root()
+    fields = yaml.safe_load((folder / "CITATION.cff").read_bytes())
+    fields |= {"date-released": datetime.date.today(), "commit": commit(root)}
+    return fields | ({"repository-code": repository.address} if repository else {})
+
+
 def citation(root: Path, repository: Repository | None) -> str:
-    year = datetime.date.today().year
-    release = version("singular-bayes")
-    revision = commit(root)
-    text = f"> {_AUTHORS} ({year}). *{_TITLE}*, version {release}, commit `{revision}`."
-    fields = {"author": f"{{{_AUTHORS}}}", "title": f"{{{_TITLE}}}", "year": year}
-    fields["note"] = f"Version {release}, commit {revision}"
+    """As a sentence and in BibTeX, from `citation_file`."""
+    cited = citation_file(root, repository)
+    names = (each.get("name") or f"{each['given-names']} {each['family-names']}" for each in cited["authors"])
+    authors = " and ".join(names)
+    year = cited["date-released"].year
+    text = f"> {authors} ({year}). *{cited['title']}*, version {cited['version']}, commit `{cited['commit']}`."
+    fields = {"author": f"{{{authors}}}", "title": f"{{{cited['title']}}}", "year": year}
+    fields["note"] = f"Version {cited['version']}, commit {cited['commit']}"
     if repository:
         text += f" <{repository.address}>"
         fields["url"] = repository.address

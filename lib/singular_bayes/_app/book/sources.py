@@ -12,7 +12,9 @@ from nbformat import NotebookNode, ValidationError
 
 PROSE_KEY = "singular_bayes_prose"  # in a kept notebook's cell: its prose before and after filling in
 REFERENCES_TAG = "references"  # of the cell that a kept notebook ends with, which each run writes anew
+PUBLISHED = "published"  # the folder of the results that a rerun is compared with
 _ORDER = "longest_first"
+_PAPERS = ("chapters/variational_bayes/", "chapters/covariate_shift/")
 
 
 class BookError(ValueError):
@@ -109,6 +111,11 @@ def chapters(root: Path) -> list[Chapter]:
         for entry in part["chapters"]:
             names += [page["file"] for page in [entry, *entry.get("sections", [])]]
     return [Chapter(name, root / f"{name}.md") for name in names]
+
+
+def papers(root: Path) -> list[Chapter]:
+    """The chapters of Parts I and II."""
+    return [chapter for chapter in chapters(root) if chapter.name.startswith(_PAPERS)]
 
 
 def find(root: Path, name: str) -> Chapter:

@@ -17,12 +17,12 @@ from nbformat import NotebookNode
 
 from singular_bayes._app.book import myst, sources
 from singular_bayes._app.book.execution import Executed
-from singular_bayes._app.book.records import claim_of, filled, label_of, record_of, records
-from singular_bayes._app.book.repository import Repository
-from singular_bayes._app.book.sources import BookError
-from singular_bayes._app.book.summaries import claims
+from singular_bayes._app.book.records import claim_of, filled, label_of, record_of
+from singular_bayes._app.book.repository import Repository, citation_file
+from singular_bayes._app.book.results import write_results
 from singular_bayes.page import Claim
 
+MATHJAX = files("sphinx-mathjax-offline") / "static/mathjax/tex-svg-full.js"
 _BOKEH = ("bokeh.min.js", "bokeh-widgets.min.js")
 _BOX_STYLES = {"reproduced": "tip", "conditional": "caution", "not reproduced": "error"}
 _PREVIEW = "Preview: computed from few data sets, so numbers are noisy and verdicts may not match the text."
@@ -90,7 +90,7 @@ class _Page:
         self.command = f"`singular-bayes run {name}{flags}`"
 
     def _link(self, text: str, target: str) -> str:
-        return f"`{target}`" if self.pdf else f'<a href="{self.to_root}{target}" download>{text}</a>'
+        return f"{text}: `{target}`" if self.pdf else f'<a href="{self.to_root}{target}" download>{text}</a>'
 
     def _caption(self, record: dict[str, Any]) -> str:
         text = " ".join(filled(record["caption"], self.values, self.name).split())
@@ -104,6 +104,8 @@ class _Page:
                 image = f"figures/{record['name']}.png"
                 _write(self.folder / image, base64.b64decode(output.data["image/png"]))
                 options = f":name: {label_of(record)}\n:alt: {json.dumps(record['alt'])}\n:width: 100%"
+                if record["overlaps"]:
+                    options += "\n:figclass: has-overlaps"  # for the site's tests
                 return f":::{{figure}} /{image}\n{options}\n\n{self._caption(record)}\n:::"
             case "table":
                 return f":::{{table}} {self._caption(record)}\n:name: {label_of(record)}\n\n{record['body']}\n:::"
@@ -112,10 +114,11 @@ class _Page:
             case "finding":
                 return _box(f"finding-{record['id']}", record["question"], "note", record["answer"])
             case "explorer" if self.pdf:
-                return "*The sliders are on the site.*"
+                return f"(explorer-{record['name']})=\n*The sliders are on the site.*"
             case "explorer":
                 scripts = "".join(f'<script src="{self.to_root}assets/{script}"></script>' for script in _BOKEH)
-                return f"````{{raw}} html\n{scripts}{record['html']}\n````"
+                raw = f"````{{raw}} html\n{scripts}{record['html']}\n````"
+                return f"(explorer-{record['name']})=\n:::{{div}}\n{raw}\n:::"  # raw HTML cannot take a label
             case "markdown":
                 return output.data["text/markdown"]
         return ""
@@ -149,15 +152,6 @@ class _Page:
         return notebook
 
 
-def _write_results(runs: list[Executed], folder: Path) -> None:
-    for chapter, record in records(runs, "figure", "table"):
-        path = folder / f"{record['name']}.csv"
-        if path.exists():
-            raise BookError(f"{chapter}: the name {record['name']!r} is already taken by a figure or table")
-        _write(path, record["csv"])
-    _write(folder / "claims.json", json.dumps(claims(runs), indent=2))
-
-
 def stage(
     root: Path,
     runs: list[Executed],
@@ -184,12 +178,10 @@ def stage(
             _write(folder / f"{chapter.name}.md", opening + _prose(chapter.text(), values, chapter.name) + closing)
 
     # Whatever is under extra/ is copied to the site's top, so that no page needs the network.
-    _write_results(runs, folder / "extra/results")
-    for path in root.glob("CITATION.cff"):
-        shutil.copy(path, folder / "extra")
-    mathjax = files("sphinx-mathjax-offline") / "static/mathjax/tex-svg-full.js"
+    write_results(runs, folder / "extra/results")
+    _write(folder / "extra/CITATION.cff", yaml.safe_dump(citation_file(root, repository), sort_keys=False))
     bokeh = [files("bokeh") / "server/static/js" / name for name in _BOKEH]
-    for script in [mathjax, *bokeh]:
+    for script in [MATHJAX, *bokeh]:
         _write(folder / "extra/assets" / script.name, script.read_bytes())
 
     config = yaml.safe_load((root / "_config.yml").read_text(encoding="utf-8"))

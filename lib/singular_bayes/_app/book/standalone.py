@@ -21,6 +21,8 @@ from singular_bayes._app.book.records import filled, label_of
 from singular_bayes._app.book.sources import PROSE_KEY, REFERENCES_TAG
 from singular_bayes.page import RECORD_KEY
 
+SHOWN_KEY = "singular_bayes_shown"  # in an output's metadata: what kind of thing it shows
+
 
 class _Equation(NamedTuple):
     number: int
@@ -141,6 +143,8 @@ class _Plain:
 
     def outputs(self, output: NotebookNode) -> list[NotebookNode]:
         record = output.get("metadata", {}).pop(RECORD_KEY, {})
+        if record:
+            output.metadata[SHOWN_KEY] = {key: record[key] for key in ("kind", "name", "holds") if key in record}
         match record.get("kind"):
             case "figure":
                 return [output, nbformat.v4.new_output("display_data", {"text/markdown": self._caption(record)})]

@@ -7,21 +7,11 @@ from importlib.metadata import version
 from pathlib import Path
 
 from singular_bayes._app.book.execution import Executed
-from singular_bayes._app.book.records import claim_of, records
 from singular_bayes._app.book.repository import Repository, citation, commit
+from singular_bayes._app.book.results import claims
 from singular_bayes.page import VERDICTS, Claim
 
 _PACKAGES = ("singular-bayes", "numpy", "scipy", "numba", "pandas", "scikit-learn", "arviz-stats", "jupyter-book")
-
-
-def _claims(runs: list[Executed]) -> list[Claim]:
-    found = (claim_of(record) for _, record in records(runs, "claim"))
-    return sorted(found, key=lambda claim: (claim.id[0], len(claim.id), claim.id))
-
-
-def claims(runs: list[Executed]) -> list[dict[str, str]]:
-    """The content of claims.json."""
-    return [{key: getattr(claim, key) for key in ("id", "claim", "verdict", "evidence")} for claim in _claims(runs)]
 
 
 def _table(widths: dict[str, int], rows: list[list[str]]) -> str:
@@ -53,11 +43,15 @@ def _claim_row(claim: Claim) -> list[str]:
     return [f"[{claim.id}](#claim-{claim.id.lower()})", claim.claim, outcome]
 
 
-def summaries(runs: list[Executed], root: Path, profile: str, repository: Repository | None) -> dict[str, str]:
-    values = {"provenance": _provenance(runs, root, profile), "citation": citation(root, repository)}
+def claim_tables(runs: list[Executed]) -> dict[str, str]:
+    values = {}
     for paper in "AB":
-        own = [claim for claim in _claims(runs) if claim.id.startswith(paper)]
+        own = [claim for claim in claims(runs) if claim.id.startswith(paper)]
         values[f"claims_{paper}"] = _table({"No.": 8, "Claim": 58, "Verdict": 34}, list(map(_claim_row, own)))
         tally = Counter(claim.verdict for claim in own)
         values[f"tally_{paper}"] = ", ".join(f"{tally[verdict]} {verdict}" for verdict in VERDICTS if tally[verdict])
     return values
+
+
+def summaries(runs: list[Executed], root: Path, profile: str, repository: Repository | None) -> dict[str, str]:
+    return {"provenance": _provenance(runs, root, profile), "citation": citation(root, repository)} | claim_tables(runs)
