@@ -30,33 +30,21 @@ function markScrolling() {
   });
 }
 
-/* Search results quote the prose, and mark the words on the page that they open. */
+/* Printed sentences wrap. Printed columns would be torn apart by that, so they scroll. */
 
-const GREEK = { alpha: "α", beta: "β", gamma: "γ", delta: "δ", varepsilon: "ε", eta: "η", theta: "θ", lambda: "λ",
-  mu: "μ", nu: "ν", pi: "π", rho: "ρ", sigma: "σ", tau: "τ", phi: "φ", varphi: "φ", psi: "ψ", omega: "ω" };
-
-function plainFormula(tex) {
-  const text = tex.slice(2, -2).replace(/\\([a-z]+)/g, (whole, name) => GREEK[name] ?? (name === "log" ? name : whole));
-  return /[\\{]/.test(text) ? "…" : text.replaceAll("_0", "₀");
+function markColumns() {
+  for (const output of document.querySelectorAll(".cell_output pre, .highlight-text pre")) {
+    output.classList.toggle("columns", /\S {2,}\S/.test(output.textContent));
+  }
 }
 
-function improveSearch() {
-  const toText = Search.htmlToText;
-  Search.htmlToText = (html, anchor) => {
-    const page = new DOMParser().parseFromString(html, "text/html");
-    page.querySelectorAll(".cell, div.math, div.highlight, #jb-print-docs-body, .bd-header-article").forEach(each => each.remove());
-    page.querySelectorAll("span.math").forEach(each => each.replaceWith(plainFormula(each.textContent)));
-    return toText(page.documentElement.outerHTML, anchor);
-  };
-  // From disk a page cannot read the others, so there is nothing to quote.
-  DOCUMENTATION_OPTIONS.SHOW_SEARCH_SUMMARY = location.protocol !== "file:";
-}
+/* Formulas and explorers take their size late, and would push the target of a link out of view. */
 
-function passOnSearchWords(event) {
-  const link = event.target.closest("ul.search a");
-  if (link) {
-    const query = link.closest("dialog")?.querySelector("input").value ?? new URLSearchParams(location.search).get("q");
-    link.search = new URLSearchParams({ highlight: query });
+function holdInView(target, article, block) {
+  const observer = new ResizeObserver(() => target.scrollIntoView({ block, behavior: "instant" }));
+  observer.observe(article);
+  for (const kind of ["wheel", "pointerdown", "keydown"]) {
+    addEventListener(kind, () => observer.disconnect(), { once: true, capture: true });
   }
 }
 
@@ -80,26 +68,49 @@ function nameControls() {
   });
 }
 
-function closeDrawer(event) {
-  if (event.target.closest('a[href^="#"]')) event.target.closest("dialog[open]")?.close();
+/* The keyboard's place survives a drawer and a copy button. */
+
+let afterDrawer = null; // what takes the focus when the open drawer closes
+
+function followDrawer(event) {
+  afterDrawer = event.target.closest(".primary-toggle, .secondary-toggle") ?? afterDrawer;
+  const link = event.target.closest('dialog[open] a[href^="#"]');
+  if (link) {
+    afterDrawer = document.getElementById(decodeURIComponent(link.hash.slice(1)));
+    afterDrawer?.setAttribute("tabindex", "-1");
+    link.closest("dialog").close();
+  }
 }
 
-for (const handler of [saveInsteadOfShowing, passOnSearchWords, closeDrawer]) {
+function leaveDrawer() {
+  const next = afterDrawer;
+  afterDrawer = null;
+  setTimeout(() => next?.focus()); // once the theme has put the drawer's contents back
+}
+
+function keepFocusOnCopyButton(event) {
+  const button = event.target.closest(".copybtn");
+  if (button) setTimeout(() => button.focus({ preventScroll: true })); // copying borrows the focus
+}
+
+for (const handler of [saveInsteadOfShowing, followDrawer, keepFocusOnCopyButton]) {
   document.addEventListener("click", handler, true);
 }
+document.addEventListener("close", leaveDrawer, true);
 document.addEventListener("toggle", markScrolling, true);
 document.addEventListener("DOMContentLoaded", () => {
-  if (typeof Search !== "undefined") improveSearch();
-  // Sphinx marks words only on pages without the search script, and this theme puts it on all of them.
-  if (new URLSearchParams(location.search).has("highlight")) {
-    localStorage.removeItem("sphinx_highlight_terms");
-    SphinxHighlight.highlightSearchWords();
-  }
+  markColumns();
   document.querySelector(".btn-download-source-button")?.setAttribute("download", "");
 });
 addEventListener("load", async () => {
   await window.MathJax?.startup?.promise;
-  new ResizeObserver(markScrolling).observe(document.querySelector(".bd-article") ?? document.body);
+  const article = document.querySelector(".bd-article") ?? document.body;
+  const match = markSearchWords(article);
+  const anchor = document.getElementById(decodeURIComponent(location.hash.slice(1)));
+  // On a reload, or on going back, the browser restores the reader's own place.
+  const isArrival = performance.getEntriesByType("navigation")[0]?.type === "navigate";
+  if (isArrival && (anchor || match)) holdInView(anchor ?? match, article, anchor ? "start" : "center");
+  new ResizeObserver(markScrolling).observe(article);
   markScrolling();
   nameControls();
   document.body.classList.add("laid-out");

@@ -14,6 +14,7 @@ import nbformat
 import numpy as np
 import pandas as pd
 import pytest
+import yaml
 from bs4 import BeautifulSoup
 from helpers import ROOT
 from scipy import stats
@@ -23,6 +24,8 @@ from singular_bayes._app.book import sources
 
 pytestmark = [pytest.mark.browser, pytest.mark.xdist_group("site")]  # one worker, so one build
 CHAPTERS = sources.chapters(ROOT)
+IN_NATS = re.compile(r"error|energy|loss|divergence|n ?G|BIC")
+HAS_UNIT = re.compile(r"nats|ratio|over|fraction|%")
 every_page = pytest.mark.parametrize("chapter", CHAPTERS, ids=lambda chapter: chapter.name)
 
 
@@ -102,11 +105,53 @@ def test_a_downloaded_notebook_reads_as_its_page_does(site, chapter):
     assert ("## References" in text) == bool(page.select('article a[href*="references.html#"]'))
 
 
-def test_the_site_says_how_to_cite_it(site):
+def test_the_page_and_the_citation_file_agree(site):
     text = parsed(site / "chapters/appendix/references.html").article.text
-    assert f"version {version('singular-bayes')}, commit" in text
-    assert "@misc{singular_bayes" in text
-    assert f"version: {version('singular-bayes')}" in (site / "CITATION.cff").read_text()
+    cited = yaml.safe_load((site / "CITATION.cff").read_text())
+    assert cited.items() >= yaml.safe_load((ROOT / "CITATION.cff").read_text()).items()
+    assert cited["version"] == version("singular-bayes")
+    opening = f"{cited['authors'][0]['name']} ({cited['date-released'].year}). {cited['title']}"
+    assert f"{opening}, version {cited['version']}, commit {cited['commit']}." in text
+    assert f"title = {{{{{cited['title']}}}}}" in text
+
+
+def test_csv_files_hold_plain_numbers_under_plain_headers_with_units(site):
+    faults = []
+    for path in sorted(site.glob("results/*.csv")):
+        table = pd.read_csv(path)
+        for header, cells in table.items():
+            quantity = header.removesuffix(": standard error")
+            is_text = not pd.api.types.is_numeric_dtype(cells)
+            found = {
+                "markup": re.search(r"[$\\{]|\bhat |\d,\d|^Unnamed|^standard error$", header),
+                "no unit": not is_text and IN_NATS.search(quantity) and not HAS_UNIT.search(quantity),
+                "a number as text": is_text and cells.str.fullmatch(r"-?\d+(,\d{3})+|-?[\d.]+\s?[±%].*").any(),
+                "markup in a cell": is_text and cells.str.contains(r"[$\\]").any(),
+                "no value for its standard error": quantity not in table,
+            }
+            faults += [(path.name, header, fault) for fault, is_found in found.items() if is_found]
+    assert faults == []
+
+
+def test_no_label_covers_data_or_another_label(site):
+    if "Preview" in parsed(site / "chapters/index.html").text:
+        pytest.skip("labels are placed for the curves of the full build")
+    pages = [parsed(site / f"{chapter.name}.html") for chapter in CHAPTERS]
+    assert [figure["id"] for page in pages for figure in page.select("figure.has-overlaps")] == []
+
+
+@every_page
+def test_prose_points_to_no_line_of_an_equation(site, chapter):
+    """Lines break differently on each screen."""
+    text = " ".join(parsed(site / f"{chapter.name}.html").article.text.split())
+    assert re.findall(r"(?:[Ii]ts|[Tt]he) (?:first|second|third|last|top|bottom) line (?:of|is|says)", text) == []
+
+
+def test_the_api_shows_no_private_arguments(site):
+    pages = [parsed(path) for path in site.glob("chapters/appendix/api/*.html")]
+    shown = [each.text for page in pages for each in page.select(".sig-param .n")]
+    assert "n_draws" in shown
+    assert [name for name in shown if name.startswith("_") or name == "marginal"] == []
 
 
 def test_terms_and_names_lead_to_their_pages(site):
