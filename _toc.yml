@@ -49,6 +49,8 @@ parts:
       - file: chapters/appendix/conventions
       - file: chapters/appendix/sampler
       - file: chapters/appendix/coefficient
+      - file: chapters/appendix/published
+      - file: chapters/appendix/proofs
       - file: chapters/appendix/default_mixture
       - file: chapters/appendix/glossary
       - file: chapters/appendix/notation
