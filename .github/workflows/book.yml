@@ -3,7 +3,11 @@ name: Book
 on:
   push:
     branches: [main]
+    tags: ["v*"]
   pull_request:
+  schedule:
+    - cron: "17 4 1 * *" # monthly, since the runner's system and the packages around the pins move on
+  workflow_dispatch:
 
 permissions:
   contents: read
@@ -49,6 +53,7 @@ jobs:
       - run: make all && cp _build/singular-bayes.pdf _build/html/
         env:
           SINGULAR_BAYES_REPOSITORY: ${{ github.server_url }}/${{ github.repository }}
+      - run: .venv/bin/singular-bayes verify _build/html
       - run: make test-slow SITE=_build/html
         env:
           REQUIRE_TEX: "1"
@@ -56,9 +61,32 @@ jobs:
       - uses: actions/upload-pages-artifact@v5
         with:
           path: _build/html
+      - if: github.ref_type == 'tag'
+        run: cd _build/html && zip -r ../singular-bayes-results.zip results -x '*.js'
+      - if: github.ref_type == 'tag'
+        uses: actions/upload-artifact@v6
+        with:
+          name: release
+          path: _build/singular-bayes*.*
+
+  release:
+    if: github.event_name == 'push' && github.ref_type == 'tag'
+    needs: [test, install, build]
+    runs-on: ubuntu-latest
+    permissions:
+      contents: write
+    env:
+      GH_TOKEN: ${{ github.token }}
+      GH_REPO: ${{ github.repository }}
+    steps:
+      - uses: actions/download-artifact@v6
+        with:
+          name: release
+      - run: gh release view "$GITHUB_REF_NAME" || gh release create "$GITHUB_REF_NAME" --verify-tag --generate-notes
+      - run: gh release upload "$GITHUB_REF_NAME" singular-bayes.pdf singular-bayes-results.zip --clobber
 
   deploy:
-    if: github.event_name == 'push'
+    if: github.event_name != 'pull_request' && github.ref == 'refs/heads/main'
     needs: [test, install, build]
     runs-on: ubuntu-latest
     concurrency: pages
