@@ -11,7 +11,7 @@ import numpyro
 from arviz_stats.base import array_stats
 
 import singular_bayes as sb
-from benchmarks import alarms, deep_linear, evidence, local_coefficient, nist
+from benchmarks import deep_linear, nist
 from benchmarks.measuring import Row, known_answer, require, timed
 from singular_bayes._core.checks import Array
 
@@ -41,20 +41,11 @@ def against_numpyro() -> Row:
     return Row(work, "NumPyro", f"{ours[0]:,.0f}", f"{peer[0]:,.0f}", ours[0] / peer[0], 1)
 
 
-def _nist(folder: Path) -> str:
+def on_nist(folder: Path) -> Iterator[str]:
     outcomes = [nist.outcome(path) for path in sorted(folder.glob("*.dat"))]
     require(len(outcomes) == 27, f"{folder} holds {len(outcomes)} of NIST's 27 files")
     missed = [each for each in outcomes if not each.covered]
     names = ", ".join(each.name for each in missed) or "none"
     unmixed = ", ".join(each.name for each in outcomes if not each.mixed) or "none"
     result = f"{27 - len(missed)} in their 95% intervals; missed: {names}; unmixed: {unmixed}"
-    return known_answer("NIST's 27 regressions", "certified values", result, "24", len(missed) <= 3)
-
-
-def known_answers(nist_folder: Path | None, tables: Path | None) -> Iterator[str]:
-    yield "\n| Work | Known answer | Found | Target |\n|---|---|---|---|"
-    yield from evidence.known_answers(tables)
-    yield from local_coefficient.known_answers()
-    yield from alarms.known_answers()
-    if nist_folder:
-        yield _nist(nist_folder)
+    yield known_answer("NIST's 27 regressions", "certified values", result, "24", len(missed) <= 3)

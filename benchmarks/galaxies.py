@@ -8,7 +8,9 @@ import singular_bayes as sb
 from singular_bayes._core.checks import Array
 
 VELOCITIES = sb.datasets.galaxies()
-_N_BATCHES, _BATCH_SIZE, _N_STAGES = 30, 10**6, 16
+_N_BATCHES = 15
+_BATCH_SIZE = 10**6
+_N_STAGES = 16
 
 
 def _log_density(x: Array, w: Array) -> Array:

@@ -79,12 +79,12 @@ def _population(kind: str, shape: tuple[int, int], seed: int) -> Array:
     return X.round() if kind == "rounded" else X
 
 
-def one_population() -> str:
+def one_population() -> Iterator[str]:
     cases = list(product(_KINDS, _SHAPES, range(_N_POPULATIONS)))
     with warnings.catch_warnings(action="ignore", category=sb.InferenceWarning):
         n_right = sum(sb.select_components(_population(*case)).best.occupied_.sum() == 1 for case in cases)
     found = f"in {n_right} of {len(cases)} data sets"
-    return known_answer(
+    yield known_answer(
         "One population, from 20 × 4 to 5,000 × 20", "one component", found, "95%", n_right >= 0.95 * len(cases)
     )
 

@@ -1,17 +1,19 @@
 """What a newcomer waits for, by the wall clock and from empty caches."""
 
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
 from benchmarks.measuring import Row, faster, timed
 
 _ROOT = Path(__file__).parents[1]
-_FIRST_RELEASE = "ed243f7"
+_RELEASE = "4e04f7a"
 _POINTS = """
 import numpy as np
 rng = np.random.default_rng(0)
@@ -51,16 +53,23 @@ def compile_times() -> str:
     )
 
 
-def _book_seconds(commit: str) -> float:
+def _make_seconds(commit: str, targets: list[str]) -> Iterator[float]:
     """In a fresh copy with its own pinned requirements, whose installation is left off the clock."""
-    inherited = {key: value for key, value in os.environ.items() if not key.startswith(("SINGULAR_", "NUMBA_", "MAKE"))}
+    foreign = ("SINGULAR_", "NUMBA_", "MAKE", "PYTHON", "OMP_", "OPENBLAS_")
+    inherited = {key: value for key, value in os.environ.items() if not key.startswith(foreign)}
     with tempfile.TemporaryDirectory() as folder:
-        run = partial(subprocess.run, cwd=folder, env=inherited, check=True, stdout=subprocess.DEVNULL)
+        run = partial(subprocess.run, cwd=folder, env=inherited, check=True, stdout=sys.stderr)
         run(["tar", "-x"], input=subprocess.check_output(["git", "archive", commit], cwd=_ROOT))
         run(["make", ".venv/.book"])
-        return timed(partial(run, ["make", "book"]), 1, time.perf_counter)[0]
+        for target in targets:
+            yield timed(partial(run, ["make", *target.split()]), 1, time.perf_counter)[0]
+            for cache in [Path(folder, "_build"), *Path(folder, "lib").rglob("__pycache__")]:
+                shutil.rmtree(cache)
 
 
-def whole_book() -> Row:
-    ours, theirs = map(_book_seconds, ("HEAD", _FIRST_RELEASE))
-    return faster("`make book` on all cores, from empty caches", "the first release's shorter book", ours, theirs, 1.5)
+def books() -> Iterator[Row]:
+    preview, papers, book = _make_seconds("HEAD", ["book PROFILE=quick", "papers", "book"])
+    their_preview, their_book = _make_seconds(_RELEASE, ["book PROFILE=quick", "book"])
+    yield faster("`make book` on all cores, from empty caches", "the release", book, their_book, 2)
+    yield faster("The same, as a preview", "the release's preview", preview, their_preview, 2.5)
+    yield faster("`make papers`, likewise", "the release's whole book", papers, their_book, 4)
