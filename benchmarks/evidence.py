@@ -144,12 +144,12 @@ def beside_peers() -> Iterator[str]:
         case = CASES[name]()
         _ours(case)  # compiles
         our_seconds, ours = timed(partial(_ours, case))
-        cells = [f"{ours.value - case.free_energy:+.3f} ± {ours.standard_error:.3f} in {our_seconds:.2f} s"]
+        cells = [f"{ours.value - case.free_energy:+z.3f} ± {ours.standard_error:.3f} in {our_seconds:.2f} s"]
         for peer, method in [("dynesty", _dynesty), ("nautilus", _nautilus)]:
             with warnings.catch_warnings(action="ignore"):
                 seconds, theirs = timed(partial(method, case))
             error = theirs.value - case.free_energy
-            cells.append(f"{error:+.3f} ± {theirs.standard_error:.3f} in {three_figures(seconds)} s")
+            cells.append(f"{error:+z.3f} ± {theirs.standard_error:.3f} in {three_figures(seconds)} s")
             # Nested sampling's variance falls as one over its time. Nautilus's time is mostly a fixed cost.
             variances = (theirs.standard_error / ours.standard_error) ** 2
             ratios[peer].append(seconds / our_seconds * (variances if peer == "dynesty" else min(variances, 1)))
