@@ -10,12 +10,19 @@ from numba.core.typing.templates import AttributeTemplate
 from numba.extending import infer_getattr, intrinsic, overload, overload_method, register_jitable
 
 from singular_bayes._core.compiled.disk import keep_on_disk
+from singular_bayes._core.compiled.linking import WIDE_VECTORS, HelperCompiler
 from singular_bayes._core.compiled.waiting import announce_compiling
 from singular_bayes._core.source import kernel_digest
 
 # Full fastmath would also assume away NaN and infinity, which the kernels rely on to reject moves.
 _VECTORISABLE = {"contract", "reassoc", "nsz", "arcp"}
-_NO_ALLOCATION: dict[str, Any] = {"error_model": "numpy", "fastmath": _VECTORISABLE, "_nrt": False}
+_LINKED: dict[str, Any] = {
+    "error_model": "numpy",
+    "pipeline_class": HelperCompiler,
+    "no_cpython_wrapper": True,
+    "no_cfunc_wrapper": True,
+}
+_NO_ALLOCATION = _LINKED | {"fastmath": _VECTORISABLE, "_nrt": False}
 _Record = TypeVar("_Record", bound=type)
 _METHODS: dict[str, str] = {}  # from the name of a record's method to the alias under which Numba knows it
 
@@ -23,7 +30,7 @@ _METHODS: dict[str, str] = {}  # from the name of a record's method to the alias
 def _mark_wide(_typing: Any) -> Any:
     def generate(context: Any, builder: Any, *_: Any) -> Any:
         # llvmlite's own `add` takes only the attributes on its short list.
-        set.add(builder.function.attributes, '"prefer-vector-width"="512"')
+        set.add(builder.function.attributes, WIDE_VECTORS)
         return context.get_dummy_value()
 
     return numba.types.none(), generate
@@ -45,8 +52,12 @@ def kernel(function: Callable[..., Any]) -> Any:
 
 def helper(function: Callable[..., Any], forceinline: bool = False) -> Any:
     """Compile a function that only kernels call. It may not allocate, so it counts no references."""
-    wrappers: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return numba.njit(function, forceinline=forceinline, **wrappers, **_NO_ALLOCATION)
+    return numba.njit(function, forceinline=forceinline, **_NO_ALLOCATION)
+
+
+def allocating(function: Callable[..., Any]) -> Any:
+    """A helper that may make arrays, and so counts references."""
+    return numba.njit(function, **_LINKED)
 
 
 def inlined(function: Callable[..., Any]) -> Any:

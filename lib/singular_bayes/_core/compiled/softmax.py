@@ -3,11 +3,10 @@
 import math
 from typing import NamedTuple
 
-import numba
 import numpy as np
 
 from singular_bayes._core.checks import Array
-from singular_bayes._core.compiled import helper, inlined, use_widest_vectors
+from singular_bayes._core.compiled import allocating, helper, inlined, use_widest_vectors
 from singular_bayes._core.compiled.special import exp_negative, larger, logistic_pair
 
 BLOCK = 256  # points
@@ -145,7 +144,7 @@ def _logistic(work: Workspace, length: int, base: int) -> float:
     return result / 2 - math.log(product)
 
 
-@numba.njit
+@allocating
 def aligned_rows(count: int) -> Array:
     """A wide load that straddles two cache lines costs twice as much."""
     buffer = np.empty(count * BLOCK + _CACHE_LINE // 8)
@@ -154,7 +153,7 @@ def aligned_rows(count: int) -> Array:
     return buffer[first : first + count * BLOCK].reshape(count, BLOCK)
 
 
-@numba.njit
+@allocating
 def workspace(columns: Array, n_components: int, n_features: int) -> Workspace:
     """For data `columns` (M, n), with their first block loaded."""
     work = Workspace(

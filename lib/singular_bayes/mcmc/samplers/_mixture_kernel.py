@@ -6,11 +6,10 @@ A state is (K, 1 + M): each component's weight, then its mean. The data are cent
 import math
 from typing import NamedTuple
 
-import numba
 import numpy as np
 
 from singular_bayes._core.checks import Array
-from singular_bayes._core.compiled import helper, kernel
+from singular_bayes._core.compiled import allocating, helper, kernel
 from singular_bayes._core.compiled.softmax import BLOCK, Workspace, block_responsibilities, workspace
 
 _WEIGHT = _COUNT = 0  # the first column of a state, and of its statistics
@@ -18,7 +17,6 @@ _TINY = 1e-300
 _N_REFILLS = 2
 _N_RIDGE_MOVES = 3
 _REFILL_WIDTHS = (0.15, 0.5, 2.0)
-_drawing = numba.njit(error_model="numpy")
 
 
 class MixtureData(NamedTuple):
@@ -78,7 +76,7 @@ def _others_weight(state: Array, k: int) -> float:
     return total
 
 
-@_drawing
+@allocating
 def _gibbs(data: MixtureData, state: Array, statistics: Array, work: Workspace, rng: np.random.Generator) -> None:
     """Draw labels, leaving their counts and sums in `statistics`; then draw the state given them."""
     size, n = data.columns.shape
@@ -124,7 +122,7 @@ def _refill_log_ratio(data: MixtureData, state: Array, k: int) -> float:
     return np.logaddexp(emptying, filling if near > _TINY else -math.inf)
 
 
-@_drawing
+@allocating
 def _refill(data: MixtureData, state: Array, new: Array, k: int, j: int, rng: np.random.Generator) -> float:
     """Redraw component k, as if empty or else beside component j. Returns the log ratio but for the likelihood."""
     emptied = rng.random() < 0.5
@@ -139,7 +137,7 @@ def _refill(data: MixtureData, state: Array, new: Array, k: int, j: int, rng: np
     return _refill_log_ratio(data, state, k) - _refill_log_ratio(data, new, k)
 
 
-@_drawing
+@allocating
 def _ridge(data: MixtureData, state: Array, new: Array, k: int, j: int, rng: np.random.Generator) -> float:
     """Shift weight between two components, holding their joint mean and about holding their joint spread.
 
