@@ -48,7 +48,6 @@ def packed(task: object) -> bytes:
     return buffer.getvalue()
 
 
-@functools.cache  # each chunk asks about thousands of modules
 def _is_readers(name: str, module: ModuleType) -> bool:
     members = getattr(module, "__dict__", {})  # asking for an attribute would load a lazy module
     file = members.get("__file__")
@@ -56,10 +55,25 @@ def _is_readers(name: str, module: ModuleType) -> bool:
     return not is_installed and members.get("__name__") == name and name not in ("__main__", "__mp_main__")
 
 
+class _Imports:
+    """Each chunk asks about thousands of modules, which have seldom changed since the last one did."""
+
+    def __init__(self, loaded: dict[str, Any]) -> None:
+        self.loaded = loaded
+        modules = [(name, module) for name, module in loaded.items() if isinstance(module, ModuleType)]
+        self.readers = sorted((name, module) for name, module in modules if _is_readers(name, module))
+
+
+_imports = _Imports({})
+
+
 def readers_modules() -> dict[str, ModuleType]:
     """Those that are loaded from files which no version number covers."""
-    loaded = [(name, module) for name, module in sys.modules.copy().items() if isinstance(module, ModuleType)]
-    return dict(sorted((name, module) for name, module in loaded if _is_readers(name, module)))
+    global _imports
+    loaded = sys.modules.copy()
+    if loaded != _imports.loaded:
+        _imports = _Imports(loaded)
+    return dict(_imports.readers)
 
 
 class _KeyPickler(cloudpickle.Pickler):

@@ -24,6 +24,8 @@ from singular_bayes._app.book.summaries import summaries
 from singular_bayes._io import replacing, require_writable
 
 _SITE_LOCK = ".html-lock"  # the first file that publishing a site writes
+# Sphinx's trees have so many nodes that, by default, a third of its time goes to searching them for garbage.
+_JUPYTER_BOOK = "import gc; gc.set_threshold(200_000); from jupyter_book.cli.main import main; main()"
 
 
 def build_book(
@@ -86,7 +88,7 @@ def _add_scripts_for_saving(site: Path) -> None:
 
 
 def _render(folder: Path, builder: str) -> Path:
-    jupyter_book = [sys.executable, "-X", "utf8", "-c", "from jupyter_book.cli.main import main; main()"]
+    jupyter_book = [sys.executable, "-X", "utf8", "-c", _JUPYTER_BOOK]
     flags = ["--builder", builder, "--warningiserror", "--nitpick", "--keep-going", "--quiet"]
     result = subprocess.run(
         [*jupyter_book, "build", folder, *flags], capture_output=True, encoding="utf-8", errors="replace"

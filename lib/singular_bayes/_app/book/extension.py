@@ -6,7 +6,6 @@ import re
 from pathlib import Path
 from typing import Any
 
-import joblib
 from docutils import nodes
 from sphinx.application import Sphinx
 from sphinx.util.nodes import make_refnode
@@ -14,7 +13,6 @@ from sphinx.util.nodes import make_refnode
 from singular_bayes.page import VERDICTS
 
 NUMBERS_FILE = "numbers.json"  # written beside the sources, for the notebooks that readers download
-_MOST_PROCESSES = 4
 _NAME = re.compile(r"(?:sb\.)?([\w.]+?)(?:\(.*\))?")
 _PUNCTUATION = re.compile(r"[.,;:?!)]+")
 
@@ -108,12 +106,6 @@ def _without_private_arguments(_app: Sphinx, kind: str, _name: str, thing: Any, 
     return ("", None) if is_result or has_private else None
 
 
-def _use_several_cores(app: Sphinx) -> None:
-    """Jupyter Book's command has no flag for it."""
-    if all(each.parallel_read_safe and each.parallel_write_safe for each in app.extensions.values()):
-        app.parallel = min(joblib.cpu_count(), _MOST_PROCESSES)
-
-
 def _save_numbers(app: Sphinx, _error: Exception | None) -> None:
     numbers = {
         label: app.config.numfig_format[kind] % ".".join(map(str, number))
@@ -127,7 +119,6 @@ def _save_numbers(app: Sphinx, _error: Exception | None) -> None:
 def setup(app: Sphinx) -> dict[str, bool]:
     app.setup_extension("sphinx.ext.autodoc")
     app.setup_extension("singular_bayes._app.book.printing")
-    app.connect("builder-inited", _use_several_cores)
     app.connect("builder-inited", _index_what_is_seen)
     app.connect("autodoc-process-signature", _without_private_arguments)
     app.connect("doctree-resolved", _finish_page)

@@ -16,7 +16,15 @@ from nbformat.v4 import new_code_cell
 from singular_bayes._runner import STATUS_FILE
 
 # No chapter may see the names or the plot settings that an earlier one left.
-_RESET = "import matplotlib; matplotlib.rc_file_defaults(); get_ipython().reset()"
+# What survives is modules and compiled code, which later searches for garbage may skip.
+_RESET = """
+get_ipython().reset()
+import gc, matplotlib
+matplotlib.rc_file_defaults()
+gc.collect()
+gc.freeze()
+del gc, matplotlib
+"""
 
 
 class _Manager(KernelManager):
