@@ -3,6 +3,7 @@ from ._claims import Claim as Claim
 from ._claims import tally as tally
 from ._claims import verdict as verdict
 from ._csv import STANDARD_ERROR as STANDARD_ERROR
+from ._csv import without_latex as without_latex
 from ._drawing import FORMULAS as FORMULAS
 from ._drawing import draw_components as draw_components
 from ._drawing import draw_errors as draw_errors

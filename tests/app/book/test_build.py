@@ -191,9 +191,10 @@ def test_a_run_leaves_its_page_and_results_beside_the_notebook_and_prints_its_ve
     edit(
         book.chapter, "# more", f"sb.page.table(pd.DataFrame({{{name!r}: [sb.Estimate(1000, 2)]}}), 'one', caption='C')"
     )
+    edit(book.chapter, '"It works."', r'r"It grows as $\lambda \log n$."')
     edit(book.chapter, "sb.page.claim", "sb.page.expect(False, 'it rises')\nsb.page.claim")
     printed = book.start("run", book.chapter, "--out", "mine.ipynb", "--jobs", "1").communicate()[0]
-    assert "A1   reproduced\n     It works.\n" in printed
+    assert "A1   reproduced\n     It grows as lambda log n.\n" in printed
     assert "does not show that it rises." in printed
     folder = book.folder / "mine-results"
     assert (folder / "one.csv").read_text() == f"{name},{name}: standard error\n1000,2\n"
@@ -401,11 +402,14 @@ def test_ordinary_characters_reach_the_pdf_from_everywhere(book, tex):
 
 
 @pytest.mark.packaging
-def test_a_long_table_stays_on_the_paper(book, tex):
+def test_a_long_table_stays_on_the_paper_and_takes_no_number(book, tex):
     rows = "".join(f"| row {number} | {20 * 'several words '} END |\n" for number in range(40))
-    book.chapter.write_text(f"{CHAPTER}\n| name | text |\n|---|---|\n{rows}")
+    captioned = ":::{table} Short.\n| a |\n|---|\n| 1 |\n:::"
+    book.chapter.write_text(f"{CHAPTER}\n| name | text |\n|---|---|\n{rows}\n{captioned}\n")
     build_book(book.folder, "paper", book.out, Resources(book.out / "cache", 1), ["pdf"])
-    assert subprocess.check_output(["pdftotext", book.out / "singular-bayes.pdf", "-"], text=True).count("END") == 40
+    text = subprocess.check_output(["pdftotext", book.out / "singular-bayes.pdf", "-"], text=True)
+    assert text.count("END") == 40
+    assert "Table 1: Short" in text
 
 
 @pytest.mark.packaging

@@ -27,10 +27,19 @@ def _wrap_long_tables(tree: nodes.document) -> None:
                 column["colwidth"] = min(max(longest + 3, least), most)
 
 
+def _skip_no_numbers(tree: nodes.document) -> None:
+    """LaTeX counts a long table even if it has no caption, and later numbers would then differ from the site's."""
+    for table in list(tree.findall(nodes.table)):
+        if "longtable" in table["classes"] and not isinstance(table[0], nodes.title):
+            step_back = nodes.raw("", r"\addtocounter{table}{-1}", format="latex")
+            table.parent.insert(table.parent.index(table) + 1, step_back)
+
+
 def _fit_on_paper(app: Sphinx, tree: nodes.document, _page: str) -> None:
     if app.builder.format == "latex":
         _box_dropdowns(tree)
         _wrap_long_tables(tree)
+        _skip_no_numbers(tree)
 
 
 def setup(app: Sphinx) -> dict[str, bool]:

@@ -12,6 +12,7 @@ from singular_bayes._app.book.sources import BookError
 from singular_bayes._app.book.standalone import Labels, standalone
 from singular_bayes._app.book.summaries import claim_tables
 from singular_bayes._io import replacing, require_writable
+from singular_bayes.page import without_latex
 
 
 def _flat_name(chapter: str) -> str:
@@ -72,7 +73,7 @@ def run_papers(root: Path, seed: int | None, folder: Path, resources: Resources)
 
 def outcome(runs: list[Executed]) -> list[str]:
     """The verdicts, and each sentence of the text that these results do not bear out."""
-    lines = [f"{claim.id:<3}  {claim.outcome}\n     {claim.claim}" for claim in results.claims(runs)]
+    lines = [f"{claim.id:<3}  {claim.outcome}\n     {without_latex(claim.claim)}" for claim in results.claims(runs)]
     for _, expectation in records.records(runs, "expectation"):
         if not expectation["holds"]:
             lines.append(f"Unlike the text, this run does not show that {expectation['statement']}.")
