@@ -24,9 +24,9 @@ _MOST_SAMPLES = 10**9
 
 def has_average_error(model: RegressionModel) -> bool:
     """Whether it is a line with a standard normal prior and noise."""
-    route = model.structure.factorisation
+    structure = model.structure
     is_standard = model.noise_std == 1 and (model.prior_std == 1).all() and not model.prior_mean.any()
-    return bool(route and route.linear_in_x and is_standard)
+    return bool(structure.factorisation and structure.is_linear_in_x and is_standard)
 
 
 @cache

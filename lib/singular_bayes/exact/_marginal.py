@@ -69,11 +69,12 @@ class Marginal:
         self.model = model
         self.data = data
         self.route = exact_route(model)
+        self._is_line = model.structure.is_linear_in_x  # h = h(u, 1) x, so the data enter only through two sums
         self._factor_prior = factor_prior(model)
         self._root_precision = np.sqrt(data.inverse_temperature * data.weights) / model.noise_std
         self._y = self._root_precision * data.y
         self._line = self._project((self._root_precision * data.x)[None])
-        floor = float(self._line.rest[0]) if self.route.linear_in_x else 0.0
+        floor = float(self._line.rest[0]) if self._is_line else 0.0
         self._at_floor = data.inverse_temperature * data.log_normaliser(model.noise_std) - floor / 2
 
         self.nodes = self.refined_nodes()
@@ -93,7 +94,7 @@ class Marginal:
         return Projection(length, along, ((self._y - (along / divisor)[:, None] * h) ** 2).sum(axis=1))
 
     def fit(self, u: Array) -> Projection:
-        if self.route.linear_in_x:  # then one projection serves every u
+        if self._is_line:  # then one projection serves every u
             slope = self.route.basis(u, np.ones(1))[:, 0]
             return Projection(slope * self._line.length, np.full(len(u), self._line.along[0]), np.zeros(len(u)))
         parts = np.array_split(u, 1 + u.size * self._y.size // BLOCK_VALUES)
@@ -159,7 +160,7 @@ class Marginal:
         offsets = self._mass @ np.abs(w - self.model.prior_mean)
         # All of a line's misfit above its floor could be removed.
         unit = self.data.inverse_temperature * self.data.weights.max()
-        reducible = misfits[best] / unit if self.route.linear_in_x else None
+        reducible = misfits[best] / unit if self._is_line else None
         warn_if_regression_misfits(self.model, self.data, w[best], offsets, reducible)
 
 

@@ -53,7 +53,7 @@ class Line(Structure):
 
     @property
     def factorisation(self) -> Factorisation:
-        return Factorisation(self._basis, self._kernel, linear_in_x=True, linear_in_u=self.power == 1)
+        return Factorisation(self._basis, self._kernel, linear_in_u=self.power == 1)
 
     def _basis(self, u: Array, x: Array) -> Array:
         return reduce(np.multiply, self.power * [u])[:, None] * x  # far faster than a cube by `**`

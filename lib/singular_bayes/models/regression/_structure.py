@@ -26,7 +26,6 @@ class Factorisation(NamedTuple):
     basis: Callable[[Array, Array], Array]  # h, from u and x to (len(u), len(x))
     # From x, each point's precision, and that times y: a compiled record whose `sums(u)` weighs h^2 and h y.
     kernel: Callable[[Array, Array, Array], tuple]
-    linear_in_x: bool = False  # h = h(u, 1) x, so the data enter only through two sums
     linear_in_u: bool = False  # h = u x, so u too is normal given a
 
 
