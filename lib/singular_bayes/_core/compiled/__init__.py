@@ -22,7 +22,7 @@ _LINKED: dict[str, Any] = {
     "no_cpython_wrapper": True,
     "no_cfunc_wrapper": True,
 }
-_NO_ALLOCATION = _LINKED | {"fastmath": _VECTORISABLE, "_nrt": False}
+_NO_ALLOCATION: dict[str, Any] = _LINKED | {"fastmath": _VECTORISABLE, "_nrt": False}
 _Record = TypeVar("_Record", bound=type)
 _METHODS: dict[str, str] = {}  # from the name of a record's method to the alias under which Numba knows it
 
