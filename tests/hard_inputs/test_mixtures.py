@@ -45,6 +45,52 @@ def test_values_of_two_precisions_are_one_component(rng, std, fine, coarse):
     assert (fit.n_components, *fit.resolution_) == (1, coarse)
 
 
+def counts(rng, median, spread, n):
+    return (median * np.exp(rng.normal(0, spread, n))).round().clip(1)
+
+
+def to_two_digits(values):
+    return np.array([float(f"{value:.2g}") for value in values])
+
+
+@pytest.mark.parametrize("n", [100, 1000])
+@pytest.mark.parametrize(
+    "column",
+    [
+        lambda rng, n: np.log(counts(rng, 4.5, 0.5, n)),
+        lambda rng, n: -np.log10(counts(rng, 3, 0.8, n)),
+        lambda rng, n: np.log(counts(rng, 7, 0.6, n)).round(2),
+        lambda rng, n: np.sqrt((rng.normal(2.5, 0.55, n) ** 2).round()),
+        lambda rng, n: 1 / (1 / rng.normal(0.12, 0.025, n)).round(),
+        lambda rng, n: to_two_digits(rng.normal(120, 25, n)),
+    ],
+    ids=["log", "falling log", "rounded log", "root", "reciprocal", "significant digits"],
+)
+@despite("close_choice")
+def test_one_population_on_an_uneven_grid_is_one_component(rng, column, n):
+    assert chosen(column(rng, n)).n_components == 1
+
+
+@despite("close_choice")
+def test_a_wide_step_at_one_end_merges_no_narrow_clusters_at_the_other(rng):
+    groups = [counts(rng, median, spread, 300) for median, spread in [(3, 0.4), (100, 0.05), (150, 0.05)]]
+    values = np.log(np.concatenate(groups))
+    labels = chosen(values).predict(values[:, None])
+    assert adjusted_rand_score(labels, np.arange(900) // 300) > 0.99
+
+
+@despite("largest_chosen", "one_value")
+@pytest.mark.parametrize("others", [[99, 999], [-9, -99], [40, 55, 70], [50, 100, 200]])
+def test_a_few_lone_values_are_no_grid(rng, others):
+    values = np.concatenate([rng.normal(20, 2, 300).round(), np.repeat(others, 50)])
+    np.testing.assert_allclose(np.sort(chosen(values).means_[:, 0]), np.sort([20, *others]), atol=0.5)
+
+
+def test_an_even_grid_stays_even_beside_a_placeholder_and_a_gap(rng):
+    values = np.concatenate([np.full(50, -999), rng.normal(10, 1, 300), rng.normal(40, 1, 300)]).round()
+    assert sb.VariationalMixture(family="normal").fit(values[:, None]).uneven_steps_ == {}
+
+
 @despite("one_value")
 def test_the_gaps_between_clusters_are_no_step(rng):
     values = np.repeat([0, 100, 200], 4) + rng.normal(0, 0.3, 12)

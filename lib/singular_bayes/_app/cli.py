@@ -173,7 +173,9 @@ def fit(
     family: Annotated[str, Option(help="auto, normal, student, categorical, bernoulli or poisson.")] = "auto",
     weights: Annotated[str | None, Option(metavar="COLUMN", help="How many times each row was seen.")] = None,
     covariance: Annotated[str, Option(help="full, tied, diag, spherical, or auto to choose.")] = "auto",
-    resolution: Annotated[float | None, Option(min=0, metavar="STEP", help="The values' rounding step.")] = None,
+    resolution: Annotated[
+        float | None, Option(min=0, metavar="STEP", help="The values' rounding step. By default it is found.")
+    ] = None,
     concentration: Annotated[float, Option(help="The hyperparameter of the weights' Dirichlet prior.")] = 1.0,
     starts: Annotated[int, Option(min=1, help="Further k-means starts, for the best K.")] = 10,
     seed: Annotated[int, Option(min=0)] = 0,

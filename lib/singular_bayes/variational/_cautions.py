@@ -78,7 +78,7 @@ def _about_heaps(fit: Any, table: pd.DataFrame, labels: np.ndarray, names: Seque
         yield Finding(
             "one_value",
             f"component(s) {numbers}, counted from the heaviest, sit on one value of the column(s) {columns}; "
-            "codes, limits, uneven rounding and placeholders such as -999 make components that are no clusters",
+            "codes, limits, coarse rounding and placeholders such as -999 make components that are no clusters",
         )
 
 

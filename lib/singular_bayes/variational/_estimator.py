@@ -101,7 +101,8 @@ class VariationalMixture(DensityMixin, BaseEstimator):
         The step to which each column was rounded, for learned covariances. Each value is spread over its step, which
         adds a twelfth of its square to the variances, so that no component can shrink onto one value. "auto" is the
         commonest gap between neighbouring values, or zero if no value repeats. It is doubled where values pile up at
-        an end, as on a rating scale.
+        an end, as on a rating scale. Where the grid widens, as for the logarithms of counts, values get their own.
+        Numbers switch that off. Compare free energies only between fits that have the same steps.
 
     Attributes
     ----------
@@ -138,6 +139,9 @@ class VariationalMixture(DensityMixin, BaseEstimator):
         Of the posteriors of the precisions, for Gaussian components. They are infinite for "identity".
     resolution_ : array (n_features,)
         The steps of rounding that were allowed for, where covariances are learned.
+    uneven_steps_ : dict of array
+        For the index of each column whose grid widens, a row of values and a row of their steps, which replace its
+        `resolution_`. A value in between gets a step in between.
     free_energy_ : float
         The variational free energy, or minus the ELBO, in nats and with all constants. It is an upper bound on minus
         the log marginal likelihood.

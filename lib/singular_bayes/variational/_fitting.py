@@ -37,6 +37,7 @@ _OF_SOME_FAMILIES = [
     "probabilities",
     "resolution",
     "tail_index",
+    "uneven_steps",
     "variances",
 ]
 Structure = str | None  # of the covariances; None where there is no such thing

@@ -23,6 +23,8 @@ def loaded_state(stored: dict[str, Any]) -> dict[str, Any]:
     if "family" not in stored:  # format version 1, which had only these two structures
         state["covariance_type_"] = "identity" if np.isinf(state["degrees_of_freedom_"]).all() else "full"
         state["resolution_"] = np.zeros_like(state["means_"][0])
+    if "resolution_" in state:
+        state.setdefault("uneven_steps_", {})
     if "components_type_" not in stored:  # format versions 1 and 2
         private_class = state.pop("_components_type", None)
         state["components_type_"] = state["covariance_type_"] or private_class

@@ -149,7 +149,7 @@ class _ScaledPass(NamedTuple):
         for start in range(0, self.columns.shape[1], BLOCK):
             length = _load(self.columns, start, self.family, work)
             if is_student:
-                size = len(self.columns)
+                size = len(self.family.mean)
                 _to_student(self.tail_index, size, self.heights, length, work.responsibilities, self.scales)
             log_normaliser = normalise(work, length)
             energy -= _weigh(self.weights[start : start + length], work) if len(self.weights) else log_normaliser

@@ -10,6 +10,7 @@ from singular_bayes._core.checks import Array
 from singular_bayes.variational.exact._parameters import LogGammas, Parameters
 from singular_bayes.variational.families._hyperprior import MEAN_PRECISION_SHAPE, WIDTH_SHAPE
 from singular_bayes.variational.families._normal import LearnedNormal
+from singular_bayes.variational.families._rounding import blurs
 from singular_bayes.variational.families._student import TAIL_INDICES
 from singular_bayes.variational.families._wishart import log_multigamma
 
@@ -76,6 +77,8 @@ class Elliptical(Parameters):
         self._units = np.sqrt(family.spread())
         self._unit_of_column = np.broadcast_to(self._units.ravel(), family.size)
         self._points = (family.X - family.mean) / self._unit_of_column
+        rows = family.X if family.uneven_steps else family.X[:1]  # otherwise all are alike
+        self._blurs = (blurs(rows, family.resolution, family.uneven_steps) / self._unit_of_column**2).T
 
     def _by_component(self, factors: Array) -> Array:
         """From (batch, groups, members, side, side) to each component's factor, (batch, K, M, M)."""
@@ -162,8 +165,7 @@ class Elliptical(Parameters):
         # One large product, since a batch of tiny ones is many times slower.
         white = np.tensordot(factors, self._points, axes=(2, 1))
         white -= (means.reshape(len(w), self._k, -1, 1) * factors).sum(axis=2)[..., None]
-        blur = (factors**2).sum(axis=3) @ (self._family.resolution / self._unit_of_column) ** 2 / 12
-        squares = np.einsum("bkmn,bkmn->bkn", white, white) + blur[..., None]
+        squares = np.einsum("bkmn,bkmn->bkn", white, white) + (factors**2).sum(axis=3) @ self._blurs
         places = (ndtr(scores[..., None]) * len(TAIL_INDICES)).astype(int).clip(0, len(TAIL_INDICES) - 1)
         heights = _log_determinants(factors)[..., None] / 2 - np.log(self._unit_of_column).sum()
         return heights + _radial(squares, self._family.size, TAIL_INDICES[places] if scores.size else None)

@@ -36,8 +36,8 @@ class DiagonalComponents(NormalComponents):
     def terms(self, X: Array) -> Terms:
         halves = self.degrees_of_freedom / 2
         log_variances = np.log(self.variances * halves) - digamma(halves)  # expected
-        doubts = 1 / self.mean_precision + self.resolution**2 / (12 * self.variances)
-        return self._terms(X, self.variances, log_variances, doubts)
+        terms = self._terms(X, self.variances, log_variances, 1 / self.mean_precision)
+        return terms._replace(distances=terms.distances + self._rounding_distances(X))
 
     def widened_terms(self, X: Array) -> Terms:
         """Of the Gaussian with the scales of the predictive."""
@@ -128,6 +128,7 @@ class DiagonalNormal(LearnedNormal):
         return self._by_group(scatter)[:, None, None]
 
     def _bind(self) -> None:
+        super()._bind()
         self.n_tallies = 1 if self.absent is None else 1 + self.size
 
     def _scaled_kernel(self, mean_precision: Array, has_scales: bool) -> Kernel:
@@ -135,10 +136,10 @@ class DiagonalNormal(LearnedNormal):
         freedom = self.prior.freedom
         scatter = self.prior.scatter.ravel()
         prior = mean_precision, self.scaled_mean, freedom, scatter / units
-        logits = _DiagonalLogits(*prior, units, self.blur, self.is_spherical)
+        logits = _DiagonalLogits(*prior, units, self._kernel_blur, self.is_spherical)
         of_variances = gammaln(freedom / 2) - freedom / 2 * np.log(scatter)
         of_data = self.n * self.size / 2 * math.log(math.pi)
-        return Kernel(self.columns, logits, of_data, of_variances.sum() - self.size / 2)
+        return Kernel(self._columns_and_blurs, logits, of_data, of_variances.sum() - self.size / 2)
 
     @property
     def n_parameters(self) -> int:
@@ -169,6 +170,7 @@ class DiagonalNormal(LearnedNormal):
             mean_precision=self._seen(statistics) + self.prior.mean_precision[:, None],
             degrees_of_freedom=freedom,
             resolution=self.resolution,
+            uneven_steps=self.uneven_steps,
             variances=(self.prior.scatter.ravel() + scatters[..., 0, 0].T) / freedom,
         )
 
@@ -196,16 +198,20 @@ class _DiagonalLogits(NamedTuple):
     degrees_of_freedom: float
     scatter: Array
     units: Array  # each column's variance before it was scaled
-    blur: Array
+    blur: Array  # empty if the values' own are loaded in the place of their squares
     is_spherical: bool
 
     def add_features(self, features: Array, length: int) -> None:
         for m in range(len(self.mean)):
             square = features[1 + len(self.mean) + m]
             column = features[1 + m]
-            blur = self.blur[m]
-            for i in range(length):
-                square[i] = column[i] * column[i] + blur
+            if len(self.blur):
+                blur = self.blur[m]
+                for i in range(length):
+                    square[i] = column[i] * column[i] + blur
+            else:
+                for i in range(length):
+                    square[i] += column[i] * column[i]
 
     def set_shared(self, statistics: Array) -> float:
         return 0.0

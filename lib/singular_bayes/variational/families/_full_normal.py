@@ -40,9 +40,7 @@ class FullComponents(NormalComponents):
         size = X.shape[1]
         freedom = self.degrees_of_freedom
         distances, log_determinant, n_seen = self._whitened(X, gaps)
-        distances += size / self.mean_precision
-        if self.resolution.any():
-            distances += ~np.isnan(X) @ (self.variances_and_precisions()[1] * self.resolution**2 / 12).T
+        distances += size / self.mean_precision + self._rounding_distances(X)
         # What the doubt about the precision takes from the density at its expected value.
         doubt = size * np.log(freedom / 2) - digamma(halves_of(freedom, size)).sum(axis=1)
         return Terms(-(log_determinant + doubt + n_seen * np.log(2 * np.pi)) / 2, distances, n_seen)
@@ -151,6 +149,7 @@ class FullNormal(LearnedNormal):
         return matrix[None]
 
     def _bind(self) -> None:
+        super()._bind()
         self._lower = np.tril_indices(self.size)
         self._gaps = None if self.absent is None else Gaps(self.X)
 
@@ -170,9 +169,9 @@ class FullNormal(LearnedNormal):
         if self.size > MOST_COMPILED:
             return None
         prior = mean_precision, self.scaled_mean, self.prior.freedom, self._scaled_scatter()
-        logits = FullLogits(*prior, self.blur, *self._scratch())
+        logits = FullLogits(*prior, self._kernel_blur, *self._scratch())
         of_data = self.n * np.log(self.scale).sum() + self.n * self.size / 2 * math.log(2 * math.pi)
-        return Kernel(self.columns, logits, of_data, self._wishart_term() - self.size / 2)
+        return Kernel(self._columns_and_blurs, logits, of_data, self._wishart_term() - self.size / 2)
 
     @property
     def n_parameters(self) -> int:
@@ -230,6 +229,7 @@ class FullNormal(LearnedNormal):
             mean_precision=statistics[:, 0] + self.prior.mean_precision,
             degrees_of_freedom=freedom.repeat(n_sharing),
             resolution=self.resolution,
+            uneven_steps=self.uneven_steps,
             covariances=covariances.repeat(n_sharing, axis=0),
         )
 

@@ -37,16 +37,22 @@ def _invert(matrix: Array, factor: Array) -> float:
 
 
 @inlined
-def _add_products(blur: Array, features: Array, length: int) -> None:
-    p = 1 + len(blur)
-    for a in range(len(blur)):
-        for b in range(a + 1):
+def _add_products(size: int, blur: Array, features: Array, length: int) -> None:
+    """If `blur` is empty, the values' own are loaded after the coordinates. Going backwards reads each in time."""
+    p = len(features)
+    for a in range(size - 1, -1, -1):
+        for b in range(a, -1, -1):
+            p -= 1
             product = features[p]
             first, second = features[1 + a], features[1 + b]
-            added = blur[a] if a == b else 0.0
-            for i in range(length):
-                product[i] = first[i] * second[i] + added
-            p += 1
+            if a == b and not len(blur):
+                own_blurs = features[1 + size + a]
+                for i in range(length):
+                    product[i] = first[i] * second[i] + own_blurs[i]
+            else:
+                added = blur[a] if a == b else 0.0
+                for i in range(length):
+                    product[i] = first[i] * second[i] + added
 
 
 @inlined
@@ -124,7 +130,7 @@ class FullLogits(NamedTuple):
     vector: Array
 
     def add_features(self, features: Array, length: int) -> None:
-        _add_products(self.blur, features, length)
+        _add_products(len(self.mean), self.blur, features, length)
 
     def set_shared(self, statistics: Array) -> float:
         return 0.0
@@ -164,7 +170,7 @@ class TiedLogits(NamedTuple):
 
     def add_features(self, features: Array, length: int) -> None:
         if len(features) > 1 + len(self.mean):
-            _add_products(self.blur, features, length)
+            _add_products(len(self.mean), self.blur, features, length)
 
     def set_shared(self, statistics: Array) -> float:
         _copy_into(self.scatter, self.inverse)

@@ -24,6 +24,7 @@ from singular_bayes.variational.families._hyperprior import (
     expected_mean_precision,
 )
 from singular_bayes.variational.families._measurements import Measurements
+from singular_bayes.variational.families._rounding import UnevenSteps, blurs
 
 # Sums of squares are enlarged by this factor, so that rounding cannot leave a component with a negative variance.
 GUARD = 1 + 1e-13
@@ -46,9 +47,18 @@ class Terms(NamedTuple):
 class NormalComponents(MeanComponents):
     degrees_of_freedom: Array
     resolution: Array  # (M,)
+    uneven_steps: UnevenSteps
 
     @abstractmethod
     def terms(self, X: Array) -> Terms: ...
+
+    def _rounding_distances(self, X: Array) -> Array | float:
+        """What rounding adds to the expected squared distances. It broadcasts to (n, K)."""
+        if not self.resolution.any():
+            return 0.0
+        is_alike = not self.uneven_steps and not np.isnan(X.min())
+        _, precisions = self.variances_and_precisions()
+        return blurs(X[:1] if is_alike else X, self.resolution, self.uneven_steps) @ precisions.T
 
     def expected_log_density(self, X: Array) -> Array:
         terms = self.terms(X)
@@ -80,11 +90,26 @@ class LearnedNormal(Centred):
         super().__init__(data.X, data.sample_weight, data.columns)
         self.scale = data.scale
         self.resolution = data.resolution
+        self.uneven_steps = data.uneven_steps
         self.blur = (data.resolution / data.scale) ** 2 / 12 + _LEAST_BLUR  # the variance of a value within its step
         self.hyperprior, self.prior = self._checked_prior(settings)
         self.mean = self.centre if settings["mean_prior"] is None else self._checked_mean(settings["mean_prior"])
         self.scaled_mean = (self.mean - self.centre) / self.scale
         self._bind()
+
+    def _bind(self) -> None:
+        """Where steps are uneven, each value has its own blur, and a kernel reads those after the coordinates."""
+        self._own_blurs = None
+        self._columns_and_blurs = self.columns
+        if self.uneven_steps:
+            own = blurs(self.X, self.resolution, self.uneven_steps) / self.scale**2 + _LEAST_BLUR
+            self._columns_and_blurs = np.ascontiguousarray(np.vstack([self.columns, own.T]))
+            self._own_blurs = self._columns_and_blurs[self.size :]
+
+    @property
+    def _kernel_blur(self) -> Array:
+        """Empty if each value has its own."""
+        return self.blur[:0] if self.uneven_steps else self.blur
 
     def _checked_prior(self, settings: Mapping[str, Any]) -> tuple[Hyperprior, Conjugate]:
         spread = self.spread()
@@ -191,6 +216,8 @@ class LearnedNormal(Centred):
 
     def _blurs(self, weights: Array) -> Array:
         """What rounding adds to each column's weighted sum of squares. `weights` is (n,) or (n, K)."""
+        if self._own_blurs is not None:
+            return (self._own_blurs @ weights).T
         counts = weights.sum(axis=0)[..., None] if self.absent is None else (~self.absent @ weights).T
         return counts * self.blur
 

@@ -39,10 +39,11 @@ class TiedNormal(FullNormal):
         scatter = self._scaled_scatter()
         if not has_scales:
             scatter += self._total * np.where(np.eye(self.size), GUARD, 1)
-        logits = TiedLogits(mean_precision, self.scaled_mean, freedom, scatter, self.blur, *self._scratch())
+        logits = TiedLogits(mean_precision, self.scaled_mean, freedom, scatter, self._kernel_blur, *self._scratch())
         of_data = self.n * np.log(self.scale).sum() + self.n * self.size / 2 * math.log(math.pi)
         of_precision = self._wishart_term() - gammaln(halves_of(freedom, self.size)).sum() - freedom * self.size / 2
-        return Kernel(self.columns, logits, of_data + of_precision, -self.size / 2)
+        columns = self._columns_and_blurs if has_scales else self.columns
+        return Kernel(columns, logits, of_data + of_precision, -self.size / 2)
 
     @property
     def n_parameters(self) -> int:
