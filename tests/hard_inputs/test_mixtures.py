@@ -137,6 +137,15 @@ def test_an_outlier_is_named_and_changes_nothing_elsewhere(rng, outlier):
     np.testing.assert_allclose(fit.covariances_[:2], clean.covariances_, rtol=0.15)
 
 
+@despite("one_value", "close_choice")
+@pytest.mark.parametrize("placeholder", [-999, 9999])
+def test_rounding_errors_keep_no_fit_from_converging(rng, placeholder):
+    """Which data sets would circle for ever depends on the processor, so there are many."""
+    for _ in range(25):
+        values = np.append(rng.normal(size=100), np.full(10, placeholder))
+        assert sb.select_components(values[:, None], 4).table.converged.all()
+
+
 @despite("outliers", "close_choice", "largest_chosen")
 def test_a_placeholder_leaves_the_irises_as_they_were():
     X = load_iris().data

@@ -126,12 +126,17 @@ class Descent:
         loop = kernel.loop or iterate_uncached
         return loop(kernel.columns, self.concentration, kernel.logits, limits, trace, states)
 
-    def _limits(self, family: Family, max_steps: int, plain_steps: int, noise: float) -> Limits:
+    def _limits(self, family: Family, start: Array, max_steps: int, plain_steps: int, noise: float) -> Limits:
+        """Rounding moves about `noise` points a step, so no threshold may lie below their part in a statistic."""
         scale = family.statistic_scale()
-        threshold = self.stopping.tolerance * family.count_points() * max(1.0, scale / _WIDE)
-        threshold = max(threshold, noise) if threshold else 0.0
+        for_counts = self.stopping.tolerance * family.count_points() * max(1.0, scale / _WIDE)
+        for_sums = for_counts * scale
+        if for_counts and noise:
+            largest_part = np.abs(start / np.maximum(start[:, :1], 1)).max()
+            for_counts = max(for_counts, noise)
+            for_sums = max(for_sums, noise * max(scale, largest_part))
         max_steps = min(max_steps, self.stopping.max_steps, _NEVER)
-        return Limits(threshold, threshold * scale, max_steps, plain_steps if self.stopping.extrapolate else _NEVER)
+        return Limits(for_counts, for_sums, max_steps, plain_steps if self.stopping.extrapolate else _NEVER)
 
     def begin(self, family: Family, start: Array, max_steps: int, plain_steps: int = _PLAIN_STEPS) -> Run:
         """A new run, from statistics `start` of `family`."""
@@ -141,7 +146,7 @@ class Descent:
         self, family: Family, start: Array, max_steps: int, plain_steps: int = _PLAIN_STEPS, noise: float = 0.0
     ) -> Run:
         kernel = self._kernel(family, len(start))
-        limits = self._limits(family, max_steps, plain_steps, noise)
+        limits = self._limits(family, start, max_steps, plain_steps, noise)
         energies = np.empty(min(limits.max_steps, MAX_STEPS)) if self.trace else _NO_TRACE
         states = np.empty((N_STATES, *start.shape))
         states[START] = start
