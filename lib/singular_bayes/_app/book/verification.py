@@ -95,7 +95,7 @@ def verify(published_folder: Path, path: Path) -> Report:
 
 def _check_result(name: str, comparison: Comparison | None, n_estimates: int, if_noisy: Status) -> Check:
     if comparison is None:
-        return Check("undecided", name, "another random example, with no standard error to judge it by")
+        return Check("undecided", name, "an example whose numbers have changed, and have no standard error")
     if comparison.mismatch:
         return Check("DIFFERS", name, comparison.mismatch)
     gap = f"{comparison.largest_gap:.1f} standard errors"
