@@ -137,7 +137,7 @@ def test_an_outlier_is_named_and_changes_nothing_elsewhere(rng, outlier):
     np.testing.assert_allclose(fit.covariances_[:2], clean.covariances_, rtol=0.15)
 
 
-@despite("one_value", "close_choice")
+@despite("one_value", "close_choice", "rounding")
 @pytest.mark.parametrize("placeholder", [-999, 9999])
 def test_rounding_errors_keep_no_fit_from_converging(rng, placeholder):
     """Which data sets would circle for ever depends on the processor, so there are many."""
