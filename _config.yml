@@ -90,4 +90,5 @@ sphinx:
         \AtBeginEnvironment{tabulary}{\footnotesize}
         \AtBeginEnvironment{longtable}{\footnotesize}
         \setlength{\LTcapwidth}{\linewidth}
+        \renewcommand{\sphinxtablecontinued}[1]{\textsf{continued}} % Sphinx's words give a number, caption or not
         \BeforeBeginEnvironment{sphinxadmonition}{\par\needspace{7\baselineskip}} % or a box's title is left behind

@@ -410,6 +410,7 @@ def test_a_long_table_stays_on_the_paper_and_takes_no_number(book, tex):
     text = subprocess.check_output(["pdftotext", book.out / "singular-bayes.pdf", "-"], text=True)
     assert text.count("END") == 40
     assert "Table 1: Short" in text
+    assert text.count("Table") == 1
 
 
 @pytest.mark.packaging
