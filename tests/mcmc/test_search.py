@@ -51,6 +51,12 @@ def test_a_hard_free_energy_is_right(name):
     assert found.standard_error < 0.05
 
 
+def test_a_location_is_found_while_its_amplitude_is_wrong():
+    case = exact.CASES["bump at 500, prior width 1,000"]()
+    for seed in range(5, 8):  # by data values alone, the search stopped beside the data with the seed 6
+        assert abs(sb.free_energy(case.model, *case.data, seed=seed).z_score(case.free_energy)) < Z_LIMIT
+
+
 def test_too_many_parameters_for_the_search_are_refused_at_once():
     model = sb.RegressionModel(lambda x, w: w[:, :1] * x, 1001, noise_std=1, prior_std=1)
     with pytest.raises(ValueError, match="n_parameters=1,001"):

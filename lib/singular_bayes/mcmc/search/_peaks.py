@@ -53,6 +53,9 @@ def find_peaks(target: Target, rng: np.random.Generator) -> Peaks:
                 at_data = _at_data_values(surface, top, n_draws // 4)[: n_climbs // 2]
                 peaks = _with_new(peaks, climb(surface, at_data, scale.spread))
             if peaks.heights.max() < top.heights[0] + 1:
+                higher = _mutated_to_data_values(surface, top, scale, n_draws // 4)[: n_climbs // 2]
+                peaks = peaks.joined(climb(surface, higher, scale.spread)) if len(higher) else peaks
+            if peaks.heights.max() < top.heights[0] + 1:
                 break
         return _distinct(peaks)
 
@@ -145,6 +148,28 @@ def _at_data_values(surface: Surface, top: Peaks, count: int) -> Array:
         points.extend(z[is_kept])
         heights.extend(on_line[is_kept])
     return np.reshape(points, (-1, len(centre)))[np.argsort(heights)[::-1]]
+
+
+def _mutated_to_data_values(surface: Surface, top: Peaks, scale: Scale, count: int) -> Array:
+    """Points above the highest peak, highest first, among its mutations that have one parameter at a data value.
+
+    A location shows no peak at the right place while the amplitude that goes with it is wrong.
+    """
+    target = surface.target
+    arrays = target.data_arrays()
+    if not arrays:
+        return top.centres[:0]
+    rng = np.random.default_rng(0)  # so that a search which finds nothing here changes no later draw
+    values = np.concatenate([_order_statistics(each, count) for each in arrays])
+    w = np.array(target.from_unbounded(_mutated(target, top, scale, count, rng))[0])
+    w[np.arange(len(w)), rng.integers(target.n_parameters, size=len(w))] = rng.choice(values, len(w))
+    z = target.to_unbounded(w)
+    z = z[np.isfinite(z).all(axis=1)]
+    if not len(z):
+        return z
+    heights = surface.heights(z)
+    is_higher = heights > top.heights[0] + 1
+    return z[is_higher][np.argsort(-heights[is_higher])]
 
 
 def _order_statistics(array: Array, count: int) -> Array:
